@@ -1,0 +1,37 @@
+/* What a model learns from, and how. */
+#pragma once
+
+#include "base/column.h"
+
+enum { TW_MOST_CLASSES = 254, TW_MOST_FEATURES = 4096, TW_MOST_MEMBERS = 5000 };
+
+/* Rows of a table. No value in them is nodata. */
+typedef struct {
+    const TwColumn *features;
+    size_t feature_count;
+    const float *labels;  /* a value, or the number of a class from 0 */
+    const uint32_t *rows; /* ascending */
+    size_t row_count;
+    int class_count;             /* 0 for values */
+    const double *class_weights; /* NULL if all are 1 */
+} TwTrainingSet;
+
+typedef enum { TW_GINI, TW_ENTROPY } TwImpurity;
+
+typedef struct {
+    uint64_t seed;
+    int trees;
+    double sample_fraction;             /* of the rows, for each member */
+    int max_rows;                       /* for each member; 0 for no limit */
+    bool replace;                       /* draw rows with replacement */
+    double min_gain;                    /* share of the root's deviance that a split must remove */
+    int min_leaf, min_split, max_depth; /* a depth of 0 is no limit */
+    int features_per_split;
+    TwImpurity impurity;
+    double learning_rate;
+} TwModelSettings;
+
+size_t tw_bag_size(const TwModelSettings *settings, size_t row_count);
+
+/* How often each row of the set is drawn for a member. The caller frees the counts. */
+uint8_t *tw_draw_bag(const TwModelSettings *settings, size_t row_count, int member);
