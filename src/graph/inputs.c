@@ -1,0 +1,44 @@
+#include "graph/inputs.h"
+
+#include "cluster/cluster.h"
+#include "cluster/tasks.h"
+#include "raster/crs.h"
+#include "raster/paths.h"
+
+GPtrArray *tw_find_files(const json_t *patterns, const char *endings, GError **error)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    bool found = true;
+    TW_JSON_EACH (pattern, patterns)
+        found = found && (!tw_is_root() || tw_path_expand(json_string_value(pattern), endings, paths, error));
+    if (!tw_agree(found, error))
+        return NULL;
+    tw_broadcast_texts(paths);
+    return g_steal_pointer(&paths);
+}
+
+static bool inspect(void *paths, size_t task, GByteArray *header, GError **error)
+{
+    return tw_view_inspect(((GPtrArray *)paths)->pdata[task], header, error);
+}
+
+GPtrArray *tw_open_views(const GPtrArray *paths, const char *crs, json_t *bands, GError **error)
+{
+    g_autoptr(GPtrArray) headers = tw_tasks_run(
+        &(TwTasks){.name = "headers", .count = paths->len, .run = inspect, .context = (void *)paths}, error);
+    if (!headers)
+        return NULL;
+    GPtrArray *views = g_ptr_array_new_with_free_func((GDestroyNotify)tw_view_free);
+    for (guint i = 0; i < paths->len; i++) {
+        json_t *own = NULL;
+        g_ptr_array_add(views, tw_view_new(paths->pdata[i], headers->pdata[i], crs, bands ? &own : NULL));
+        json_array_append_new(bands, own);
+    }
+    return views;
+}
+
+bool tw_config_crs(const TwConfig *config, const char *key, const char *text, const char **crs, GError **error)
+{
+    *crs = text ? tw_crs_parse(text) : NULL;
+    return !text || *crs || tw_config_fail(config, key, error, "'%.200s' is not a CRS; write it like EPSG:32610", text);
+}
