@@ -1,0 +1,80 @@
+cmake_minimum_required(VERSION 3.20)
+project(tilewood VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Validated maps from satellite archives, on a laptop or a cluster")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug" FORCE)
+endif()
+option(TILEWOOD_WERROR "Treat warnings as errors" OFF)
+option(TILEWOOD_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(BUILD_TESTING "Build the tests and the benchmarks' helpers" ON)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON) # vector types and cleanup attributes
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+include(GNUInstallDirs)
+
+find_package(MPI REQUIRED COMPONENTS C)
+set(HDF5_PREFER_PARALLEL TRUE)
+find_package(HDF5 1.10.7 REQUIRED COMPONENTS C HL)
+if(NOT HDF5_IS_PARALLEL)
+  message(FATAL_ERROR "Parallel HDF5 is needed; install it and delete the CMake cache")
+endif()
+find_package(GDAL REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET glib-2.0>=2.68 jansson>=2.14 yaml-0.1 gsl)
+find_library(DEFLATE_LIBRARY deflate REQUIRED)
+find_path(DEFLATE_INCLUDE_DIR libdeflate.h REQUIRED)
+
+# Contracting a * b + c would make the instruction sets disagree. The other two let loops with sqrt and selects
+# vectorise, and change no result.
+add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math
+                    -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${TILEWOOD_WERROR}>:-Werror>)
+if(TILEWOOD_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+add_library(tilewood_settings INTERFACE)
+target_include_directories(tilewood_settings INTERFACE src include)
+target_include_directories(tilewood_settings SYSTEM INTERFACE ${DEFLATE_INCLUDE_DIR})
+target_compile_definitions(tilewood_settings INTERFACE _GNU_SOURCE TW_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tilewood_settings INTERFACE GDAL::GDAL hdf5::hdf5_hl hdf5::hdf5 MPI::MPI_C PkgConfig::LIBRARIES
+                      ${DEFLATE_LIBRARY} m)
+
+file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
+set(KERNELS ${SOURCES})
+set(COMMAND_LINE ${SOURCES})
+list(FILTER KERNELS INCLUDE REGEX "\\.simd\\.c$")
+list(FILTER COMMAND_LINE INCLUDE REGEX "/src/cli/[^/]*$")
+list(REMOVE_ITEM SOURCES ${COMMAND_LINE})
+
+include(cmake/Embed.cmake)
+file(GLOB EMBEDDED CONFIGURE_DEPENDS config/*.yaml src/report/*.css)
+tilewood_embed(${PROJECT_BINARY_DIR}/embedded.c ${EMBEDDED})
+
+add_library(tilewood_core STATIC ${SOURCES} ${PROJECT_BINARY_DIR}/embedded.c)
+target_link_libraries(tilewood_core PUBLIC tilewood_settings)
+
+# Kernels are compiled once more for each instruction set, and base/isa.h chooses at run time.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(FLAGS_AVX2 -mavx2)
+  set(FLAGS_AVX512 -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
+  foreach(isa AVX2 AVX512)
+    add_library(tilewood_${isa} OBJECT ${KERNELS})
+    target_link_libraries(tilewood_${isa} PRIVATE tilewood_settings)
+    target_compile_options(tilewood_${isa} PRIVATE ${FLAGS_${isa}})
+    target_compile_definitions(tilewood_${isa} PRIVATE TW_BUILD_${isa})
+    target_sources(tilewood_core PRIVATE $<TARGET_OBJECTS:tilewood_${isa}>)
+  endforeach()
+endif()
+
+add_executable(tilewood ${COMMAND_LINE})
+target_link_libraries(tilewood PRIVATE tilewood_core)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

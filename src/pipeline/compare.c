@@ -1,0 +1,253 @@
+/* The stage `compare`: a task for each case, which trains a model and scores it. Cases that differ only in their model
+ * share their inputs, so imagery is read once for each distinct set of features. */
+#include "base/bytes.h"
+#include "base/message.h"
+#include "cluster/cluster.h"
+#include "pipeline/stages.h"
+#include "raster/rows.h"
+
+#include <math.h>
+
+typedef struct {
+    TwConfig *config;
+    TwInputs *inputs;
+} Case;
+
+typedef struct {
+    TwJob *job;
+    json_t *rows; /* for each case: labels, changes, and in the end its scores */
+    GArray *cases;
+    GPtrArray *inputs; /* each once */
+    TwDetail detail;
+    TwSamples *samples; /* of the inputs in hand */
+    GArray *in_hand;    /* size_t: their cases */
+} Comparison;
+
+static Case *case_at(const Comparison *comparison, size_t index)
+{
+    return &g_array_index(comparison->cases, Case, index);
+}
+
+static void clear_case(gpointer own)
+{
+    tw_config_free(((Case *)own)->config);
+}
+
+static bool open_cases(Comparison *comparison, GError **error)
+{
+    TwJob *job = comparison->job;
+    TW_JSON_EACH (row, comparison->rows) {
+        Case own = {.config = tw_config_vary(job->config, json_object_get(row, "changes"), error)};
+        if (!own.config)
+            return false;
+        own.inputs = tw_job_inputs(job, own.config, error);
+        g_array_append_val(comparison->cases, own);
+        if (!own.inputs)
+            return false;
+        if (!g_ptr_array_find(comparison->inputs, own.inputs, NULL))
+            g_ptr_array_add(comparison->inputs, own.inputs);
+    }
+    for (guint i = 0; i < comparison->inputs->len; i++) {
+        TwInputs *inputs = comparison->inputs->pdata[i];
+        if (!tw_collect_samples(job, inputs, error) || !tw_measure_shifts(job, inputs, error))
+            return false;
+        if (inputs->reference->target != ((TwInputs *)comparison->inputs->pdata[0])->reference->target)
+            return tw_config_fail(job->config, "compare", error, "the cases map different kinds of things");
+    }
+    return true;
+}
+
+/* Loading a table drops the rows that are not common so far, so after the last only those remain that all have. */
+static bool find_common_places(Comparison *comparison, GError **error)
+{
+    TwJob *job = comparison->job;
+    for (guint i = 0; comparison->inputs->len > 1 && i < comparison->inputs->len; i++) {
+        g_autoptr(TwSamples) samples = tw_samples_load(job, comparison->inputs->pdata[i], error);
+        if (!samples)
+            return false;
+        g_clear_pointer(&job->common_places, g_array_unref);
+        job->common_places =
+            g_array_set_size(g_array_new(FALSE, FALSE, sizeof(uint64_t)), (guint)samples->table->count);
+        for (size_t row = 0; row < samples->table->count; row++)
+            g_array_index(job->common_places, uint64_t, row) = tw_sample_place(job, samples->table, row);
+        job->common_key = samples->key;
+    }
+    return true;
+}
+
+static bool score_case(void *data, size_t task, GByteArray *result, uint64_t *tallies, GError **error)
+{
+    (void)tallies;
+    const Comparison *comparison = data;
+    const TwSamples *samples = comparison->samples;
+    const GArray *holdout = samples->rows[TW_HOLDOUT];
+    const Case *own = case_at(comparison, g_array_index(comparison->in_hand, size_t, task));
+    g_autoptr(TwFit) fit = tw_fit_new(own->config, samples, samples->rows[TW_TRAINING], NULL, error);
+    g_autoptr(TwTrained) trained = fit ? tw_train_alone(fit, comparison->detail, error) : NULL;
+    if (!trained)
+        return false;
+    g_auto(TwEstimates) estimates = tw_estimates_new(holdout->len);
+    tw_trained_estimate(trained, samples->table->features, (const uint32_t *)(void *)holdout->data, holdout->len,
+                        &estimates);
+    float *labels = estimates.spread;
+    for (guint i = 0; i < holdout->len; i++)
+        labels[i] = samples->table->labels[g_array_index(holdout, uint32_t, i)];
+    json_auto_t *scores =
+        json_pack("{sO so}", "inner", json_object_get(trained->description, "inner_accuracy"), "holdout",
+                  tw_accuracy_json(estimates.value, labels, holdout->len, samples->classes));
+    for (const char *const *side = (const char *const[]){"inner", "holdout", NULL}; *side; side++) {
+        json_object_del(json_object_get(scores, *side), "confusion");
+        json_object_del(json_object_get(scores, *side), "classes");
+    }
+    g_autofree char *text = json_dumps(scores, JSON_COMPACT);
+    tw_put_text(result, text);
+    return true;
+}
+
+/* All cases are judged on the same rows: out of bag if every one can be, and otherwise on rows set aside. */
+static bool choose_detail(Comparison *comparison, GError **error)
+{
+    comparison->detail = TW_DESCRIBE_SCORED;
+    for (guint i = 0; i < comparison->cases->len; i++) {
+        g_autoptr(TwFit) fit = tw_fit_new(case_at(comparison, i)->config, comparison->samples,
+                                          comparison->samples->rows[TW_TRAINING], NULL, error);
+        if (!fit)
+            return false;
+        comparison->detail = tw_fit_has_out_of_bag(fit) ? comparison->detail : TW_DESCRIBE_SCORED_ASIDE;
+    }
+    return true;
+}
+
+static bool read_scores(const Comparison *comparison, const TwKey *keys, GError **error)
+{
+    for (guint i = 0; i < comparison->in_hand->len; i++) {
+        g_autoptr(GBytes) result =
+            tw_is_root() ? tw_journal_read(comparison->job->journals[TW_MODELS_JOURNAL], keys[i], error) : NULL;
+        if (!tw_agree(result || !tw_is_root(), error))
+            return false;
+        json_object_update_new(json_array_get(comparison->rows, g_array_index(comparison->in_hand, size_t, i)),
+                               tw_broadcast_json(result ? json_loads(g_bytes_get_data(result, NULL), 0, NULL) : NULL));
+    }
+    return true;
+}
+
+/* The first of equals. `among` is NULL for all cases. */
+static size_t best_case(const Comparison *comparison, const TwInputs *among)
+{
+    size_t best = SIZE_MAX;
+    double least = INFINITY;
+    TW_JSON_EACH (row, comparison->rows) {
+        double loss = tw_accuracy_loss(json_object_get(row, "inner"));
+        if ((!among || case_at(comparison, row_index)->inputs == among) && (best == SIZE_MAX || loss < least)) {
+            best = row_index;
+            least = loss;
+        }
+    }
+    return best;
+}
+
+static bool score_inputs(Comparison *comparison, TwInputs *inputs, GError **error)
+{
+    TwJob *job = comparison->job;
+    g_autoptr(TwSamples) samples = comparison->samples = tw_samples_load(job, inputs, error);
+    g_autoptr(GArray) in_hand = comparison->in_hand = g_array_new(FALSE, FALSE, sizeof(size_t));
+    g_autofree TwKey *keys = g_new(TwKey, comparison->cases->len);
+    g_autofree double *costs = g_new(double, comparison->cases->len);
+    if (!samples || !choose_detail(comparison, error))
+        return false;
+    for (size_t i = 0; i < comparison->cases->len; i++) {
+        if (case_at(comparison, i)->inputs != inputs)
+            continue;
+        g_autoptr(TwFit) fit =
+            tw_fit_new(case_at(comparison, i)->config, samples, samples->rows[TW_TRAINING], NULL, NULL);
+        keys[in_hand->len] = tw_model_key(job, inputs, case_at(comparison, i)->config);
+        TW_KEY_ADD(&keys[in_hand->len], comparison->detail);
+        costs[in_hand->len] = (double)tw_fit_bag_size(fit) * MAX(fit->settings.trees, 1);
+        g_array_append_val(in_hand, i);
+    }
+    TwJournal *journal = tw_job_journal(job, TW_MODELS_JOURNAL, error);
+    if (!journal ||
+        !tw_journal_map(journal, &(TwTasks){"compare", in_hand->len, costs, .context = comparison}, keys, score_case,
+                        error) ||
+        !read_scores(comparison, keys, error))
+        return false;
+    size_t best = best_case(comparison, inputs);
+    return comparison->inputs->len < 2 ||
+           tw_picture_detail(job, inputs, case_at(comparison, best)->config, samples,
+                             json_object_get(json_array_get(comparison->rows, best), "labels"), error);
+}
+
+static bool compare_once(TwJob *job, json_t *rows, GError **error)
+{
+    g_autoptr(GArray) cases = g_array_new(FALSE, FALSE, sizeof(Case));
+    g_autoptr(GPtrArray) inputs = g_ptr_array_new();
+    g_array_set_clear_func(cases, clear_case);
+    Comparison comparison = {job, rows, cases, inputs};
+    tw_job_clock(job, "sample");
+    if (!open_cases(&comparison, error))
+        return false;
+    tw_job_clock(job, "compare");
+    if (!find_common_places(&comparison, error))
+        return false;
+    for (guint i = 0; i < inputs->len; i++)
+        if (!score_inputs(&comparison, inputs->pdata[i], error))
+            return false;
+    size_t best = best_case(&comparison, NULL);
+    TW_JSON_EACH (row, rows) {
+        json_object_set_new(row, "chosen", json_boolean(row_index == best));
+        json_object_del(row, "changes");
+    }
+    tw_config_free(job->config);
+    job->config = tw_config_vary(case_at(&comparison, best)->config, NULL, NULL);
+    job->inputs = case_at(&comparison, best)->inputs;
+    g_autofree char *winner = tw_json_display(json_object_get(json_array_get(rows, best), "labels"));
+    tw_say("compare: the best of %u cases is %s", cases->len, winner);
+    return true;
+}
+
+static char *comparison_csv(const json_t *comparisons)
+{
+    json_auto_t *rows = json_array();
+    json_auto_t *columns = json_object();
+    const char *name = NULL;
+    json_t *unused = NULL;
+    TW_JSON_EACH (comparison, comparisons)
+        json_object_foreach (json_object_get(json_array_get(comparison, 0), "labels"), name, unused)
+            json_object_set(columns, name, json_null());
+    TW_JSON_EACH (comparison, comparisons) {
+        TW_JSON_EACH (own, comparison) {
+            json_t *row = json_pack("{sI}", "step", (json_int_t)comparison_index + 1),
+                   *overall = tw_json_at(own, "inner.overall");
+            json_object_update(row, columns);
+            json_object_update(row, json_object_get(own, "labels"));
+            json_object_update(row, json_object_get(own, "holdout"));
+            json_object_set(row, overall ? "inner_overall" : "inner_rmse",
+                            overall ? overall : tw_json_at(own, "inner.rmse"));
+            json_object_set(row, "chosen", json_object_get(own, "chosen"));
+            json_array_append_new(rows, row);
+        }
+    }
+    return tw_rows_csv(rows);
+}
+
+bool tw_stage_compare(TwJob *job, GError **error)
+{
+    const json_t *steps = json_object_get(job->given->values, "compare");
+    json_auto_t *comparisons = json_array();
+    if (tw_json_text(job->given->values, "model.path"))
+        return tw_config_fail(job->given, "compare", error,
+                              "a model from `model.path` is trained already, so there is nothing to compare");
+    TW_JSON_EACH (step, steps)
+        if (json_array_append_new(comparisons, tw_comparison_cases(job->given, step, error)) != 0)
+            return false;
+    TW_JSON_EACH (rows, comparisons)
+        if (!compare_once(job, rows, error))
+            return false;
+    json_object_set(job->summary, "comparison", comparisons);
+    TwKey key = tw_key("comparison");
+    tw_key_add_json(&key, comparisons);
+    TW_KEY_ADD(&job->result_key, key);
+    g_autofree char *text = comparison_csv(comparisons);
+    return tw_folder_is_current(job->folder, "comparison.csv", key) ||
+           tw_agree(!tw_is_root() || tw_folder_write(job->folder, "comparison.csv", key, text, error), error);
+}

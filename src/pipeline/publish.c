@@ -1,0 +1,34 @@
+/* The stage `mosaic`: the map's file, and a VRT of each layer for GDAL and QGIS. */
+#include "cluster/cluster.h"
+#include "pipeline/stages.h"
+#include "report/colours.h"
+
+static bool write_vrt(TwJob *job, const char *name, const TwBand *layer, const json_t *attributes, TwKey key,
+                      GError **error)
+{
+    g_auto(TwLegend) legend = tw_layer_legend(layer, attributes);
+    g_autofree char *text = tw_vrt_text("mosaic.h5", layer, &job->region->grid, legend.count ? &legend : NULL);
+    return tw_folder_write(job->folder, name, key, text, error);
+}
+
+bool tw_stage_mosaic(TwJob *job, const TwMap *map, GError **error)
+{
+    tw_job_clock(job, "mosaic");
+    if (!tw_assemble(job, &map->set, "mosaic.h5", error))
+        return false;
+    for (guint i = 0; i < map->set.layers->len; i++) {
+        const TwBand *layer = &tw_stored_layer(&map->set, i)->band;
+        const json_t *attributes = json_object_get(map->set.attributes, layer->name);
+        g_autofree char *name = g_strconcat(layer->name, ".vrt", NULL);
+        TwKey key = tw_grid_key(&job->region->grid);
+        TW_KEY_ADD(&key, job->region->grid.extent);
+        TW_KEY_ADD(&key, layer->column.type);
+        tw_key_add_json(&key, attributes);
+        if (!tw_folder_is_current(job->folder, name, key) &&
+            !tw_agree(!tw_is_root() || write_vrt(job, name, layer, attributes, key, error), error))
+            return false;
+    }
+    if (tw_is_root())
+        tw_folder_remove_outdated(job->folder, ".vrt");
+    return true;
+}

@@ -1,0 +1,86 @@
+/* The reference data of a job, and the labels that it gives to pixels. */
+#pragma once
+
+#include "cluster/records.h"
+#include "graph/graph.h"
+#include "raster/survey.h"
+
+/* What is mapped. */
+#define TW_TARGET_NAMES "cover|value|class"
+typedef enum { TW_COVER, TW_VALUE, TW_CLASS } TwTarget;
+
+/* One item of the config's `reference`. It has rasters, shapes, or a table that holds the features. */
+typedef struct {
+    const json_t *settings;
+    char *key, *first_path;
+    int epoch;
+    TwSurveyRule rule;
+    GPtrArray *views;
+    TwSurveyRaster *rasters;
+    TwShapes *shapes, *surveyed;
+    float *values;   /* of each shape; NaN for none */
+    int32_t *groups; /* of each shape */
+    float background;
+    TwTable *table;
+} TwReferenceSource;
+
+typedef struct {
+    const TwConfig *config;
+    const TwRegion *region; /* NULL for a job that has only a table */
+    TwTarget target;
+    GArray *sources;     /* TwReferenceSource */
+    json_t *class_names; /* by a class's code, as text */
+    json_t *dropped;     /* counts by cause */
+    TwShapes *held_out;  /* validation.region */
+} TwReference;
+
+/* Collective. `settings` is a resolved list of sources, which stands under `key` in the config. */
+TwReference *tw_reference_open(const TwConfig *config, const json_t *settings, const char *key, const TwRegion *region,
+                               GError **error);
+void tw_reference_free(TwReference *reference);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TwReference, tw_reference_free)
+
+static inline TwReferenceSource *tw_reference_source(const TwReference *reference, size_t index)
+{
+    return &g_array_index(reference->sources, TwReferenceSource, index);
+}
+
+/* Adds to a count of dropped reference. */
+void tw_count_dropped(json_t *dropped, const char *cause, uint64_t count);
+
+/* A group's number from its name; -1 for none. */
+int32_t tw_group_number(const char *name);
+
+/* The code of a class that has been named in the reference, or NaN. */
+float tw_reference_class_code(const TwReference *reference, const char *name);
+
+/* labels.c */
+
+typedef struct {
+    uint32_t pixel; /* in the block */
+    float value;    /* percent, a value, or the code of a class */
+    int32_t group;
+} TwLabel;
+
+/* What a task of labelling counts, in pixels. */
+typedef enum {
+    TW_LABELLED,
+    TW_ABOVE_ONE,
+    TW_UNSURVEYED,
+    TW_FLAGGED,
+    TW_ABOVE_RANGE,
+    TW_LEFT_OUT,
+    TW_ABOVE_ZERO,
+    TW_MIXED
+} TwLabelTally;
+
+/* Whether a source may label anything in a window, and if so the key of its labels there. */
+bool tw_labels_key(const TwReference *reference, const TwReferenceSource *source, TwWindow window, TwKey *key);
+
+/* Appends TwLabels in order of their pixels. */
+TW_CHECKED bool tw_labels_make(const TwReference *reference, const TwReferenceSource *source, TwWindow window,
+                               GByteArray *labels, uint64_t *tallies, GError **error);
+
+/* Fails if a source's tallies over the whole region show that it is not what the config says. Adds to `dropped`. */
+TW_CHECKED bool tw_labels_check(TwReference *reference, const TwReferenceSource *source, const uint64_t *tallies,
+                                GError **error);

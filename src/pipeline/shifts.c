@@ -1,0 +1,194 @@
+/* A change of sensor must not pass for a change on the ground. The features of each epoch are compared with those of
+ * the base epoch on a sample of pixels, and put on its scale. */
+#include "base/bytes.h"
+#include "base/message.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "cluster/cluster.h"
+#include "pipeline/stages.h"
+#include "stats/shift.h"
+
+#include <gsl/gsl_sort.h>
+
+enum { MOST_BLOCKS = 32, WANTED_PIXELS = 24000, FEWEST_PIXELS = 100 };
+
+typedef struct {
+    TwJob *job;
+    TwInputs *inputs;
+    size_t block_count, blocks[MOST_BLOCKS];
+    TwKey keys[MOST_BLOCKS];
+    bool *keep; /* [block][epoch] */
+    double share;
+} Context;
+
+/* The record is [epoch][feature][pixel] as floats. */
+static bool sample_block(void *data, size_t task, GByteArray *record, uint64_t *tallies, GError **error)
+{
+    const Context *context = data;
+    TwWindow window = tw_region_block(context->job->region, context->blocks[task])->window;
+    g_autofree uint32_t *pixels = g_new(uint32_t, tw_window_pixels(window));
+    g_autofree uint8_t *inside = g_malloc(tw_window_pixels(window));
+    size_t count = 0, epochs = context->inputs->selections->len;
+    for (int32_t i = 0; i < window.width * window.height; i++)
+        if (tw_random_at(0, TW_DRAW_THINNING, window.column + i % window.width, window.row + i / window.width) <
+            context->share)
+            pixels[count++] = (uint32_t)i;
+    tallies[0] = count;
+    g_autofree float *values = g_new(float, count + 1);
+    for (size_t epoch = 0; epoch < epochs; epoch++) {
+        const TwSelection *selection = tw_inputs_selection(context->inputs, epoch);
+        TwColumn *columns = tw_block_features(context->job, selection, window, NULL,
+                                              context->keep[task * epochs + epoch], inside, error);
+        if (!columns)
+            return false;
+        for (size_t f = 0; f < selection->feature_count; f++) {
+            tw_column_gather(columns[f], columns[f], pixels, count);
+            tw_column_to_float(columns[f], count, values);
+            tw_put(record, values, count * sizeof *values);
+        }
+        tw_columns_free(columns, selection->bands->len);
+    }
+    return true;
+}
+
+static void choose_blocks(Context *context)
+{
+    const TwRegion *region = context->job->region;
+    size_t epochs = context->inputs->selections->len, pixels = 0;
+    g_autofree double *chances = g_new(double, region->blocks->len);
+    for (guint i = 0; i < region->blocks->len; i++)
+        chances[i] = tw_random_at(0, TW_DRAW_SCORING, tw_region_block(region, i)->window.column,
+                                  tw_region_block(region, i)->window.row);
+    context->block_count = MIN(MOST_BLOCKS, region->blocks->len);
+    gsl_sort_smallest_index(context->blocks, context->block_count, chances, 1, region->blocks->len);
+    for (size_t i = 0; i < context->block_count; i++)
+        pixels += tw_window_pixels(tw_region_block(region, context->blocks[i])->window);
+    context->share = (double)WANTED_PIXELS / (double)pixels;
+    for (size_t i = 0; i < context->block_count; i++) {
+        TwWindow window = tw_region_block(region, context->blocks[i])->window;
+        context->keys[i] = tw_key("shifts");
+        TW_KEY_ADD(&context->keys[i], context->share);
+        for (size_t epoch = 0; epoch < epochs; epoch++) {
+            TwKey key = tw_selection_key(tw_inputs_selection(context->inputs, epoch), window, NULL);
+            context->keep[i * epochs + epoch] =
+                tw_cache_admits(context->job, tw_inputs_selection(context->inputs, epoch), window, key);
+            TW_KEY_ADD(&context->keys[i], key);
+        }
+    }
+}
+
+/* Sets pair[k] to [feature][pixel] of epochs[k], for the pixels that have every feature at both. */
+static bool read_pair(const Context *context, const size_t epochs[2], GArray *pair[2], size_t *count, GError **error)
+{
+    size_t features = tw_inputs_selection(context->inputs, 0)->feature_count, room = 0;
+    TwJournal *journal = context->job->journals[TW_SAMPLES_JOURNAL];
+    for (size_t i = 0; i < context->block_count; i++)
+        room += tw_journal_find(journal, context->keys[i])->tallies[0];
+    g_autofree float *all = g_new(float, 2 * features * room + 1);
+    for (size_t i = 0, done = 0; i < context->block_count; i++) {
+        size_t own = tw_journal_find(journal, context->keys[i])->tallies[0];
+        g_autoptr(GBytes) record = tw_journal_read(journal, context->keys[i], error);
+        if (!record)
+            return false;
+        for (size_t list = 0; list < 2 * features && own > 0; list++)
+            memcpy(all + list * room + done,
+                   (const float *)g_bytes_get_data(record, NULL) +
+                       (epochs[list / features] * features + list % features) * own,
+                   own * sizeof *all);
+        done += own;
+    }
+    g_autofree uint8_t *valid = memset(g_malloc(room + 1), 1, room);
+    for (size_t list = 0; list < 2 * features; list++)
+        tw_column_mask((TwColumn){TW_FLOAT32, 1, 0, all + list * room}, room, valid);
+    for (size_t list = 0; list < 2 * features; list++)
+        for (size_t i = 0; i < room; i++)
+            g_array_append_vals(pair[list / features], all + list * room + i, valid[i]);
+    *count = pair[0]->len / features;
+    return true;
+}
+
+static json_t *measure(const Context *context, size_t base, size_t epoch, GError **error)
+{
+    const TwSelection *selection = tw_inputs_selection(context->inputs, 0);
+    g_autoptr(GArray) first = g_array_new(FALSE, FALSE, sizeof(float));
+    g_autoptr(GArray) second = g_array_new(FALSE, FALSE, sizeof(float));
+    g_autofree TwShift *shifts = g_new(TwShift, selection->feature_count);
+    size_t count = 0;
+    if (!read_pair(context, (size_t[]){base, epoch}, (GArray *[]){first, second}, &count, error))
+        return NULL;
+    if (count < FEWEST_PIXELS) {
+        tw_warn("epochs %s and %s share too few pixels to measure a shift between them",
+                tw_job_epoch(context->job, base), tw_job_epoch(context->job, epoch));
+        return json_object();
+    }
+    size_t stable = tw_fit_shifts((const float *)(void *)first->data, (const float *)(void *)second->data,
+                                  selection->feature_count, count, shifts);
+    json_t *features = json_object();
+    for (size_t f = 0; f < selection->feature_count; f++)
+        json_object_set_new(
+            features, tw_selection_bands(selection)[f].name,
+            json_pack("{sf sf sf}", "shift", shifts[f].mean, "gain", shifts[f].gain, "offset", shifts[f].offset));
+    return json_pack("{sI sI so}", "pixels", (json_int_t)count, "stable_pixels", (json_int_t)stable, "features",
+                     features);
+}
+
+static void adopt_shifts(const TwJob *job, TwInputs *inputs)
+{
+    const TwSelection *selection = tw_inputs_selection(inputs, 0);
+    size_t count = 2 * inputs->selections->len * selection->feature_count;
+    float *next = inputs->shifts = g_new(float, count);
+    for (size_t epoch = 0; epoch < inputs->selections->len; epoch++) {
+        const json_t *features = json_object_get(
+            json_object_get(json_object_get(inputs->shift_report, "epochs"), tw_job_epoch(job, epoch)), "features");
+        for (size_t f = 0; f < selection->feature_count; f++) {
+            *next++ =
+                (float)tw_json_number(json_object_get(features, tw_selection_bands(selection)[f].name), "gain", 1);
+            *next++ =
+                (float)tw_json_number(json_object_get(features, tw_selection_bands(selection)[f].name), "offset", 0);
+        }
+    }
+    tw_key_add(&inputs->shifts_key, inputs->shifts, count * sizeof(float));
+}
+
+static bool choose_base(const TwInputs *inputs, size_t *base, bool *removed, GError **error)
+{
+    const json_t *values = inputs->config->values;
+    const char *text = tw_json_text(values, "harmonise"),
+               *own = tw_json_text(json_array_get(json_object_get(values, "reference"), 0), "epoch");
+    int named = tw_json_index(json_object_get(values, "epochs"), text);
+    *removed = !tw_match_choice(text, "false|no|off");
+    *base = (size_t)(named >= 0 ? named : MAX(tw_find_epoch(inputs->config, own), 0));
+    return named >= 0 || !*removed || tw_match_choice(text, "true|yes|on") ||
+           tw_config_fail(inputs->config, "harmonise", error, "'%s' is not true, false or one of `epochs`", text);
+}
+
+bool tw_measure_shifts(TwJob *job, TwInputs *inputs, GError **error)
+{
+    size_t epochs = inputs->selections->len, base = 0;
+    bool removed = true;
+    if (epochs < 2 || inputs->shift_report)
+        return true;
+    g_autofree bool *keep = g_new(bool, MOST_BLOCKS *epochs);
+    Context context = {job, inputs, .keep = keep};
+    if (!choose_base(inputs, &base, &removed, error) || !tw_job_journal(job, TW_FEATURES_JOURNAL, error) ||
+        !tw_job_journal(job, TW_SAMPLES_JOURNAL, error))
+        return false;
+    choose_blocks(&context);
+    bool sampled = tw_journal_map(job->journals[TW_SAMPLES_JOURNAL],
+                                  &(TwTasks){"harmonise", context.block_count, .context = &context}, context.keys,
+                                  sample_block, error);
+    tw_graph_release(inputs->graph);
+    if (!sampled || !tw_journal_share(job->journals[TW_FEATURES_JOURNAL], error))
+        return false;
+    json_auto_t *report = json_pack("{ss sb s{}}", "base", tw_job_epoch(job, base), "removed", removed, "epochs");
+    bool measured = true;
+    for (size_t epoch = 0; tw_is_root() && measured && epoch < epochs; epoch++)
+        measured = epoch == base || json_object_set_new(json_object_get(report, "epochs"), tw_job_epoch(job, epoch),
+                                                        measure(&context, base, epoch, error)) == 0;
+    if (!tw_agree(measured, error))
+        return false;
+    inputs->shift_report = tw_broadcast_json(tw_is_root() ? json_incref(report) : NULL);
+    if (removed)
+        adopt_shifts(job, inputs);
+    return true;
+}
