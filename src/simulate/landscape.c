@@ -113,11 +113,11 @@ static void record(const TwOverpass *overpass, const float reflectance[BANDS], f
         float own = oli ? reflectance[band] * OLI_GAIN[band] + OLI_OFFSET[band] : reflectance[band],
               step = STEP[band] / (oli ? 6 : 1);
         float path = HAZE[band] * haze * (1 + 0.012F * view), passing = 1 - GASES[band] - 2.2F * path;
-        float top = step * rintf((path + passing * own) / step + 1.25F * tw_random_normal(random));
+        float top = step * rintf((path + passing * own) / step + 1.6F * tw_random_normal(random));
         sighting->saturated |= (uint8_t)((!oli && top > 0.62F + 0.2F * (float)band) << band);
         sighting->top[band] = top;
-        sighting->surface[band] = (top - HAZE[band] * mix(1, rintf(haze * 4) / 4, 0.85F)) /
-                                  (1 - GASES[band] - 2.2F * HAZE[band] * rintf(haze * 4) / 4);
+        float assumed = HAZE[band] * mix(1, haze, 0.85F);
+        sighting->surface[band] = (top - assumed) / (1 - GASES[band] - 2.2F * assumed) + 0.0001F * rintf(0.6F * tw_random_normal(random));
     }
 }
 
