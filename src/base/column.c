@@ -14,12 +14,6 @@ enum { VECTOR_BYTES = 64, HUGE_PAGE_BYTES = 2 << 20 };
     X(TW_INT16, int16_t, INT16_MIN, INT16_MIN + 1, INT16_MAX)                                                          \
     X(TW_INT32, int32_t, INT32_MIN, -0x1p30, 0x1p30)
 
-size_t tw_type_size(TwType type)
-{
-    static const size_t sizes[] = {[TW_UINT8] = 1, [TW_UINT16] = 2, [TW_INT16] = 2, [TW_INT32] = 4, [TW_FLOAT32] = 4};
-    return sizes[type];
-}
-
 const void *tw_type_nodata(TwType type)
 {
 #define NODATA(constant, Type, nodata, least, greatest)                                                                \
@@ -60,13 +54,6 @@ void tw_columns_free(TwColumn *columns, size_t count)
     for (size_t i = 0; columns && i < count; i++)
         tw_free_aligned(columns[i].data);
     g_free(columns);
-}
-
-TwColumn tw_column_from(TwColumn column, size_t start)
-{
-    if (column.data)
-        column.data = (char *)column.data + start * tw_type_size(column.type);
-    return column;
 }
 
 void tw_column_set_nodata(TwColumn column, size_t count)
@@ -155,4 +142,15 @@ void tw_column_gather(TwColumn to, TwColumn from, const uint32_t *indices, size_
     GATHER(1)
     GATHER(2)
     GATHER(4)
+}
+
+void tw_column_spread(TwColumn to, size_t stride, TwColumn from, size_t count)
+{
+#define SPREAD(size)                                                                                                   \
+    for (size_t i = 0; i < (bytes == (size) ? count : 0); i++)                                                         \
+        memcpy((char *)to.data + i * stride * (size), (const char *)from.data + i * (size), size);
+    size_t bytes = tw_type_size(from.type);
+    SPREAD(1)
+    SPREAD(2)
+    SPREAD(4)
 }

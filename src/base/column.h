@@ -24,7 +24,10 @@ typedef struct {
     TwColumn column;
 } TwBand;
 
-size_t tw_type_size(TwType type);
+static inline size_t tw_type_size(TwType type)
+{
+    return type == TW_UINT8 ? 1 : type <= TW_INT16 ? 2 : 4;
+}
 
 /* The type's nodata value, tw_type_size() bytes long. */
 const void *tw_type_nodata(TwType type);
@@ -45,7 +48,12 @@ void tw_column_alloc(TwColumn *column, size_t count);
 void tw_columns_free(TwColumn *columns, size_t count);
 
 /* The same column from its value number `start` on. */
-TwColumn tw_column_from(TwColumn column, size_t start);
+static inline TwColumn tw_column_from(TwColumn column, size_t start)
+{
+    if (column.data)
+        column.data = (char *)column.data + start * tw_type_size(column.type);
+    return column;
+}
 
 void tw_column_set_nodata(TwColumn column, size_t count);
 
@@ -83,3 +91,6 @@ static inline float tw_order_value(uint32_t key)
     memcpy(&value, &bits, sizeof value);
     return value;
 }
+
+/* to[i x stride] = from[i] */
+void tw_column_spread(TwColumn to, size_t stride, TwColumn from, size_t count);

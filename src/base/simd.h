@@ -46,7 +46,7 @@ typedef float TwF32 TW_VECTOR;
 typedef double TwF64 TW_VECTOR;
 
 /* `yes` in the lanes where the comparison `mask` held, else `no`. */
-#define TW_SELECT(mask, yes, no) ((__typeof__(yes))(((TwI32)(mask) & (TwI32)(yes)) | (~(TwI32)(mask) & (TwI32)(no))))
+#define TW_SELECT(mask, yes, no) ((__typeof__(yes))((TwI32)(no) ^ (((TwI32)(no) ^ (TwI32)(yes)) & (TwI32)(mask))))
 
 /* Unaligned loads and stores of any vector type. */
 #define TW_LOAD(Type, address) ((Type)tw_load(address))

@@ -144,8 +144,8 @@ static bool add_contest(Pass *pass, size_t first, size_t end, GError **error)
         return false;
     for (size_t i = 0; i < count; i++)
         TW_CALL(tw_cube_add)
-        (&cube, (uint32_t)rivals[i], buffers(pass, i * pass->cube_planes, pass->cube_planes),
-         visit_at(pass, rivals[i])->usable);
+    (&cube, (uint32_t)rivals[i], buffers(pass, i * pass->cube_planes, pass->cube_planes),
+     visit_at(pass, rivals[i])->usable);
     return true;
 }
 

@@ -2,12 +2,7 @@
 
 #include <math.h>
 
-enum { ROWS_AT_ONCE = 256 };
-
-/* bin = (value - start) x per_unit */
-typedef struct {
-    float start, per_unit;
-} Binning;
+enum { ROWS_AT_ONCE = 128 };
 
 static uint32_t *draw_rows(const TwModelSettings *settings, const TwTrainingSet *set, int member, size_t *size)
 {
@@ -52,7 +47,7 @@ static void read_values(TwColumn feature, const uint32_t *rows, size_t count, fl
 }
 
 /* Bins span the bulk of a feature, judged from a few rows. Poor bins would cost time, never the best split. */
-static Binning choose_binning(TwColumn feature, const uint32_t *rows, size_t row_count)
+static void choose_binning(TwColumn feature, const uint32_t *rows, size_t row_count, float *start, float *per_unit)
 {
     uint32_t chosen[ROWS_AT_ONCE] = {0};
     float values[ROWS_AT_ONCE], lowest[2] = {INFINITY, INFINITY}, highest[2] = {-INFINITY, -INFINITY};
@@ -65,25 +60,32 @@ static Binning choose_binning(TwColumn feature, const uint32_t *rows, size_t row
         highest[1] = MAX(highest[1], MIN(highest[0], values[i]));
         highest[0] = MAX(highest[0], values[i]);
     }
-    float per_unit = (TW_BINS - 16) / (highest[1] - lowest[1]);
-    return isnormal(per_unit) ? (Binning){lowest[1], per_unit} : (Binning){lowest[1], 1};
+    *start = lowest[1];
+    *per_unit = (TW_BINS - 2 * TW_OUTER_BINS) / (highest[1] - lowest[1]);
+    *per_unit = isnormal(*per_unit) ? *per_unit : 1;
 }
 
-static void copy_feature(TwBag *bag, size_t feature, size_t first, const float *values, size_t count, Binning binning)
+static void copy_features(TwBag *bag, const TwTrainingSet *set, uint32_t *rows)
 {
-    uint32_t keys[ROWS_AT_ONCE];
-    int32_t bins[ROWS_AT_ONCE];
-    for (size_t i = 0; i < count; i++) {
-        float bin = (values[i] - binning.start) * binning.per_unit + 8;
-        bin = bin > 0 ? bin : 0;
-        keys[i] = tw_order_key(values[i]);
-        bins[i] = (int32_t)(bin < TW_BINS - 1 ? bin : TW_BINS - 1);
-    }
-    uint32_t *restrict to_keys = bag->keys + first * bag->features + feature;
-    uint8_t *restrict to_bins = bag->bins + first * bag->features + feature;
-    for (size_t i = 0, width = bag->features; i < count; i++) {
-        to_keys[i * width] = keys[i];
-        to_bins[i * width] = (uint8_t)bins[i];
+    size_t width = bag->features, row_bytes = set->stride * tw_type_size(set->by_row[0].type);
+    g_autofree float *starts = g_new(float, width);
+    g_autofree float *per_unit = g_new(float, width);
+    for (size_t i = 0; i < bag->rows; i++)
+        rows[i] *= (uint32_t)set->stride;
+    for (size_t feature = 0; feature < width; feature++)
+        choose_binning(set->by_row[feature], rows, bag->rows, &starts[feature], &per_unit[feature]);
+    for (size_t first = 0; first < bag->rows; first += ROWS_AT_ONCE) {
+        size_t count = MIN(ROWS_AT_ONCE, bag->rows - first);
+        for (size_t i = first; i < first + count; i++)
+            for (size_t byte = 0; byte < row_bytes + 63; byte += 64)
+                __builtin_prefetch((const char *)tw_column_from(set->by_row[0], rows[i]).data + byte);
+        for (size_t feature = 0; feature < width; feature++) {
+            float values[ROWS_AT_ONCE];
+            read_values(set->by_row[feature], rows + first, count, values);
+            tw_column_spread((TwColumn){TW_FLOAT32, 1, 0, bag->keys + first * width + feature}, width,
+                             (TwColumn){TW_FLOAT32, 1, 0, values}, count);
+        }
+        TW_CALL(tw_encode_rows)(bag, first, count, starts, per_unit);
     }
 }
 
@@ -100,17 +102,7 @@ TwBag tw_bag_make(const TwModelSettings *settings, const TwTrainingSet *set, int
     bag.labels = g_new(uint32_t, bag.rows);
     *scale = scale_labels(set, rows, bag.rows, bag.labels);
 
-    g_autofree Binning *binnings = g_new(Binning, bag.features);
-    for (size_t feature = 0; feature < bag.features; feature++)
-        binnings[feature] = choose_binning(set->features[feature], rows, bag.rows);
-    for (size_t first = 0; first < bag.rows; first += ROWS_AT_ONCE) {
-        size_t count = MIN(ROWS_AT_ONCE, bag.rows - first);
-        for (size_t feature = 0; feature < bag.features; feature++) {
-            float values[ROWS_AT_ONCE];
-            read_values(set->features[feature], rows + first, count, values);
-            copy_feature(&bag, feature, first, values, count, binnings[feature]);
-        }
-    }
+    copy_features(&bag, set, rows);
     return bag;
 }
 

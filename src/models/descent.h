@@ -1,20 +1,37 @@
 /* Sends pixels down trees. Private to models/. */
 #pragma once
 
+#include "base/isa.h"
 #include "models/model.h"
 #include "models/tree.h"
 
 extern const TwBand tw_tree_fields[];
 
-/* A tree laid out for descent. */
-typedef struct TwDescent TwDescent;
+enum { TW_LARGEST_CROWN = 64 };
 
-/* Checks the nodes, and adds to the model's `used` and `importance`. NULL if they are not a tree. Free with g_free().
- */
+/* A step is `node = left + (key > threshold)`, with no branch. A leaf is its own left child, with a threshold that no
+ * key passes. */
+typedef struct {
+    uint32_t threshold;
+    uint32_t link; /* the left child, above the feature */
+} TwStepNode;
+
+/* A tree laid out for descent. */
+typedef struct {
+    size_t node_count, split_count;
+    int feature_bits;
+    /* The splits with the most below them, and so the most pixels through them, each after its parent. */
+    uint32_t crown[TW_LARGEST_CROWN];
+    float *values; /* of each node that is a leaf */
+    TwStepNode nodes[];
+} TwDescent;
+
+/* Checks the nodes, and adds to the model's `used` and `importance`. NULL if they are not a tree. Free it with
+ * tw_free_aligned(). */
 TwDescent *tw_descent_new(const void *nodes, size_t count, TwModel *model);
 
 /* Turns the batch's values into the keys that tw_descend() compares. */
-void tw_descent_prepare(const TwModel *model, TwBatch *batch);
+TW_DECLARE_KERNEL(void, tw_descent_prepare, (const TwModel *model, TwBatch *batch));
 
 /* Sets leaves[i] to the value of the leaf that pixel i reaches. */
-void tw_descend(const TwDescent *tree, const TwBatch *batch, float *leaves);
+TW_DECLARE_KERNEL(void, tw_descend, (const TwDescent *tree, const TwBatch *batch, float *leaves));

@@ -17,7 +17,7 @@ static bool train(const TwModelSettings *settings, const TwTrainingSet *set, int
 
 static bool prepare(TwModel *model)
 {
-    GPtrArray *trees = model->state = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *trees = model->state = g_ptr_array_new_with_free_func(tw_free_aligned);
     model->answers = model->members->len;
     for (guint i = 0; i < model->members->len; i++) {
         gsize size = 0;
@@ -38,9 +38,9 @@ static void free_state(void *trees)
 static void answer(const TwModel *model, TwBatch *batch, float *answers)
 {
     const GPtrArray *trees = model->state;
-    tw_descent_prepare(model, batch);
+    TW_CALL(tw_descent_prepare)(model, batch);
     for (size_t i = 0; i < trees->len; i++)
-        tw_descend(trees->pdata[i], batch, answers + i * TW_BATCH_STRIDE);
+        TW_CALL(tw_descend)(trees->pdata[i], batch, answers + i * TW_BATCH_STRIDE);
 }
 
 const TwModelKind tw_bagged_trees = {"bagged-trees", TW_MEDIAN, true,    tw_tree_fields, NULL,

@@ -8,7 +8,7 @@
 #include "models/training.h"
 
 /* Pixels are predicted in batches of at most this many. */
-enum { TW_BATCH = 2048 };
+enum { TW_BATCH = 1024 };
 
 typedef struct TwModel TwModel;
 

@@ -8,6 +8,8 @@
 typedef struct {
     int feature;
     uint8_t first_bin, last_bin;
+    uint32_t rows_before; /* in the bins below those, */
+    uint64_t sum_before;  /* and the sum of their labels */
 } TwContender;
 
 /* Returns how many contenders there are. They keep the order of the candidates. */

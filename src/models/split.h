@@ -26,7 +26,8 @@ typedef struct {
 typedef struct {
     const uint32_t *rows;
     size_t count;
-    double sum;                 /* of the labels, for values */
+    double sum; /* of the labels, for values */
+    double deviance;
     const double *class_totals; /* weighted, for classes */
 } TwNodeRows;
 
@@ -39,7 +40,7 @@ typedef struct {
 /* Room for the widest vector for each row, and for histograms with their bounds. */
 static inline size_t tw_split_scratch_bytes(const TwBag *bag)
 {
-    return (bag->rows + 32) * 64 + TW_BINS * (16 * (size_t)TW_HISTOGRAM_BATCH + sizeof(float) * bag->features);
+    return (bag->rows + 32) * 64 + TW_BINS * (18 * (size_t)TW_HISTOGRAM_BATCH + 17 * bag->features);
 }
 
 /* Of equal gains, the earlier candidate and then the lower threshold wins. */

@@ -58,29 +58,34 @@ static void gather_all(const TwBag *bag, const TwNodeRows *node, const TwContend
 static void gather_contended(const TwBag *bag, const TwNodeRows *node, const TwContender *contenders, size_t count,
                              Lanes *lanes)
 {
-    size_t lengths[TW_LANES64] = {0}, width = bag->features;
-    int64_t *restrict entries = (int64_t *)lanes->entries;
-    for (size_t lane = 0; lane < count; lane++) {
-        TwContender own = contenders[lane];
-        uint64_t rows = 0, sum = 0, length = 0;
-        for (size_t i = 0; i < node->count; i++) {
-            size_t row = node->rows[i];
-            uint8_t bin = bag->bins[row * width + (size_t)own.feature];
-            rows += bin < own.first_bin;
-            sum += bag->labels[row] & -(uint32_t)(bin < own.first_bin);
-            entries[length * TW_LANES64 + lane] = (int64_t)row;
-            length += (uint8_t)(bin - own.first_bin) <= own.last_bin - own.first_bin;
+    size_t width = bag->features;
+    int64_t *entries = (int64_t *)lanes->entries, *ends[TW_LANES64];
+    for (size_t lane = 0; lane < TW_LANES64; lane++)
+        ends[lane] = entries + lane;
+    for (size_t first = 0; first < count; first += 2) { /* first the rows' numbers, two lanes to a pass */
+        TwContender a = contenders[first], b = contenders[MIN(first + 1, count - 1)];
+        const uint8_t *a_bins = bag->bins + a.feature, *b_bins = bag->bins + b.feature;
+        int64_t *a_end = ends[first], *b_end = ends[first + 1];
+        for (const uint32_t *row = node->rows, *end = row + node->count; row < end; row++) {
+            *a_end = *b_end = *row;
+            a_end += (size_t)((uint8_t)(a_bins[*row * width] - a.first_bin) <= (uint8_t)(a.last_bin - a.first_bin)) *
+                     TW_LANES64;
+            b_end += (size_t)((uint8_t)(b_bins[*row * width] - b.first_bin) <= (uint8_t)(b.last_bin - b.first_bin)) *
+                     TW_LANES64;
         }
-        for (int64_t *at = entries + lane; at < entries + length * TW_LANES64; at += TW_LANES64)
-            *at = entry(bag->keys[(size_t)*at * width + (size_t)own.feature], bag->labels[*at]);
-        lanes->rows_before[lane] = (double)rows;
-        lanes->sum_before[lane] = (double)sum;
-        lanes->count = MAX(lanes->count, length);
-        lengths[lane] = length;
+        ends[first] = a_end;
+        ends[first + 1] = first + 1 < count ? b_end : ends[first + 1];
+    }
+    for (size_t lane = 0; lane < count; lane++) {
+        for (int64_t *at = entries + lane; at < ends[lane]; at += TW_LANES64)
+            *at = entry(bag->keys[(size_t)*at * width + (size_t)contenders[lane].feature], bag->labels[*at]);
+        lanes->rows_before[lane] = contenders[lane].rows_before;
+        lanes->sum_before[lane] = (double)contenders[lane].sum_before;
+        lanes->count = MAX(lanes->count, (size_t)(ends[lane] - entries) / TW_LANES64);
     }
     for (size_t lane = 0; lane < TW_LANES64; lane++)
-        for (size_t i = lengths[lane]; i < lanes->count; i++)
-            entries[i * TW_LANES64 + lane] = TOP;
+        for (int64_t *at = ends[lane]; at < entries + lanes->count * TW_LANES64; at += TW_LANES64)
+            *at = TOP;
 }
 
 /* Takes the split after entry `i` where it is allowed and better. */

@@ -14,6 +14,11 @@ typedef struct {
     size_t row_count;
     int class_count;             /* 0 for values */
     const double *class_weights; /* NULL if all are 1 */
+    /* The same features with the values of a row side by side, `stride` values from those of the next. A tree takes
+     * scattered rows, and finds them so with a tenth of the cache misses. May be `features` itself, with a stride of 1.
+     */
+    const TwColumn *by_row;
+    size_t stride;
 } TwTrainingSet;
 
 typedef enum { TW_GINI, TW_ENTROPY } TwImpurity;

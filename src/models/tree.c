@@ -95,9 +95,10 @@ static void grow_node(Builder *builder, Pending pending)
 {
     const TwModelSettings *settings = builder->settings;
     double class_totals[TW_MOST_CLASSES], deviance = 0;
-    TwNodeRows rows = {builder->rows + pending.first, pending.count, 0, class_totals};
+    TwNodeRows rows = {builder->rows + pending.first, pending.count, 0, 0, class_totals};
     TwTreeNode *node = &g_array_index(builder->nodes, TwTreeNode, pending.index);
     *node = (TwTreeNode){.feature = -1, .value = summarise(builder, &rows, class_totals, &deviance)};
+    rows.deviance = deviance;
     if (pending.depth == 0)
         builder->root_deviance = deviance;
 
@@ -105,7 +106,8 @@ static void grow_node(Builder *builder, Pending pending)
     double least_gain = settings->min_gain * builder->root_deviance;
     double least_deviance = settings->min_gain > 0 ? least_gain + 1e-6 * builder->root_deviance : 0;
     if (deviance <= least_deviance || pending.count < (size_t)MAX(settings->min_split, 2 * settings->min_leaf) ||
-        (settings->max_depth > 0 && pending.depth >= settings->max_depth))
+        (settings->max_depth > 0 && pending.depth >= settings->max_depth) ||
+        builder->nodes->len + 2 > tw_most_tree_nodes(builder->bag->features))
         return;
     TwSplit split = search(builder, &rows);
     if (split.feature < 0 || (settings->min_gain > 0 && split.gain <= least_gain))

@@ -11,5 +11,11 @@ typedef struct {
     float gain;  /* the deviance that the split removed */
 } TwTreeNode;
 
+/* So that a child and a feature fit 32 bits together. With 50 features it is 67 million. */
+static inline size_t tw_most_tree_nodes(size_t feature_count)
+{
+    return (size_t)1 << (32 - g_bit_storage(feature_count));
+}
+
 /* Grows tree number `member` on its own bag of rows, and appends its nodes. */
 void tw_grow_tree(const TwModelSettings *settings, const TwTrainingSet *set, int member, GByteArray *nodes);

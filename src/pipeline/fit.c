@@ -121,16 +121,22 @@ TwFit *tw_fit_new(const TwConfig *config, const TwSamples *samples, const GArray
                    .features = features ? g_array_copy((GArray *)features) : g_array_new(FALSE, FALSE, sizeof(size_t))};
     for (size_t f = 0; !features && f < samples->table->feature_count; f++)
         g_array_append_val(fit->features, f);
-    fit->columns = g_new(TwColumn, fit->features->len);
-    for (guint f = 0; f < fit->features->len; f++)
-        fit->columns[f] = samples->table->features[g_array_index(fit->features, size_t, f)];
+    size_t count = fit->features->len;
+    fit->columns = g_new(TwColumn, 2 * count);
+    for (size_t f = 0; f < count; f++) {
+        size_t place = g_array_index(fit->features, size_t, f);
+        fit->columns[f] = samples->table->features[place];
+        fit->columns[count + f] = samples->by_row ? samples->by_row[place] : fit->columns[f];
+    }
     fit->set = (TwTrainingSet){fit->columns,
                                fit->features->len,
                                samples->table->labels,
                                (const uint32_t *)(void *)rows->data,
                                rows->len,
                                (int)json_array_size(samples->classes),
-                               NULL};
+                               NULL,
+                               fit->columns + count,
+                               samples->by_row ? samples->table->feature_count : 1};
     if (!tw_fit_check(config, error) || !weigh_classes(fit, error))
         return NULL;
     choose_settings(fit);

@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-enum { WANTED_BLOCKS = 25, LEAST_MEMBERS = 25, ROWS_FOR_ALL_MEMBERS = 2000000 };
+enum { WANTED_BLOCKS = 25, ROWS_FOR_ALL_MEMBERS = 1000000 };
 
 typedef struct {
     uint64_t id;
@@ -109,6 +109,14 @@ static GArray *rows_of(const Context *context, size_t fold, bool inside)
     return g_array_set_size(rows, (guint)count);
 }
 
+/* With all their trees the folds would cost several times the model itself. Pruned trees differ little from each other,
+ * so 10 come within 1 % of the whole model's error; it takes 25 of full depth to come within 2 %. */
+int tw_fold_members(const TwFit *fit, int folds)
+{
+    return MIN(fit->settings.trees, MAX(fit->settings.min_gain > 0 ? 10 : 25,
+                                        (int)(ROWS_FOR_ALL_MEMBERS / (tw_fit_bag_size(fit) * (size_t)MAX(folds, 1)))));
+}
+
 static bool validate_fold(void *data, size_t fold, GByteArray *result, uint64_t *tallies, GError **error)
 {
     const Context *context = data;
@@ -120,12 +128,8 @@ static bool validate_fold(void *data, size_t fold, GByteArray *result, uint64_t 
     g_autoptr(TwFit) fit = tw_fit_new(context->job->config, context->samples, training, features, error);
     if (!fit)
         return false;
-    /* Beyond a few dozen, more trees hardly move the figure, and the folds would cost several times the model itself.
-     */
     if (fit->kind->bagged)
-        fit->settings.trees =
-            MIN(fit->settings.trees,
-                MAX(LEAST_MEMBERS, (int)(ROWS_FOR_ALL_MEMBERS / (tw_fit_bag_size(fit) * (size_t)context->fold_count))));
+        fit->settings.trees = tw_fold_members(fit, context->fold_count);
     tallies[0] = (uint64_t)fit->settings.trees;
     g_autoptr(TwTrained) trained = tw_train_alone(fit, TW_DESCRIBE_BARE, error);
     g_auto(TwEstimates) estimates = tw_estimates_new(testing->len);

@@ -3,7 +3,7 @@
 #include "base/meter.h"
 #include "base/random.h"
 #include "cluster/cluster.h"
-#include "pipeline/trained.h"
+#include "pipeline/stages.h"
 
 #include <math.h>
 
@@ -123,6 +123,8 @@ static ModelCost try_model(const Trial *trial)
     double share = 1 - tw_json_number(config->values, "validation.holdout", 0), trees = MAX(fit->settings.trees, 1);
     double bag = (double)tw_bag_size(&fit->settings, (size_t)MAX(trial->reference_pixels * share, 1)),
            tried = MIN(bag, rows->len);
+    int fold_count = (int)tw_json_integer(config->values, "validation.folds", 0);
+    double folds = fold_count * (fit->kind->bagged ? MIN(tw_fold_members(fit, fold_count), 25) / trees : 1);
     fit->settings.trees = MIN(fit->settings.trees, TRIAL_TREES);
     fit->settings.sample_fraction = tried / rows->len;
     double started = tw_now(), scale = trees / MAX(fit->settings.trees, 1);
@@ -131,7 +133,6 @@ static ModelCost try_model(const Trial *trial)
         return (ModelCost){0, 0, 0};
     double trained = tw_now();
     tw_model_predict(model, &(TwQuery){fit->columns, fit->set.rows, rows->len, NULL}, table->labels, NULL);
-    double folds = (double)tw_json_integer(config->values, "validation.folds", 0) * MIN(1, 25 / trees);
     return (ModelCost){(trained - started) * scale * bag / tried * (1 + folds),
                        (tw_now() - trained) / rows->len * pow(scale, 0.8),
                        (double)g_bytes_get_size(model->members->pdata[0]) * (fit->kind->bagged ? trees : scale) *

@@ -148,6 +148,27 @@ static void share_table(const TwInputs *inputs, TwSamples *samples, size_t count
         tw_broadcast(columns[i].data, count * tw_type_size(columns[i].type));
 }
 
+static TwColumn *interleave(const TwJob *job, const TwSampleTable *table)
+{
+    enum { RUN = 256 };
+    size_t width = table->feature_count, size = tw_type_size(table->features[0].type),
+           bytes = table->count * width * size;
+    bool alike = true;
+    for (size_t f = 0; f < width; f++)
+        alike &= tw_type_size(table->features[f].type) == size;
+    if (!alike || OTHER_MEMORY + 4 * bytes > (size_t)tw_json_integer(job->given->values, "memory", 400 << 20))
+        return NULL;
+    TwColumn *columns = g_memdup2(table->features, width * sizeof *columns);
+    char *rows = tw_alloc_aligned(bytes, 1);
+    for (size_t f = 0; f < width; f++)
+        columns[f].data = rows + f * size;
+    for (size_t first = 0; first < table->count; first += RUN)
+        for (size_t f = 0; f < width; f++)
+            tw_column_spread(tw_column_from(columns[f], first * width), width,
+                             tw_column_from(table->features[f], first), MIN(RUN, table->count - first));
+    return columns;
+}
+
 TwSamples *tw_samples_load(TwJob *job, TwInputs *inputs, GError **error)
 {
     g_autoptr(TwSamples) samples = g_new(TwSamples, 1);
@@ -160,6 +181,7 @@ TwSamples *tw_samples_load(TwJob *job, TwInputs *inputs, GError **error)
     samples->classes = json_incref(json_object_get(shared, "classes"));
     samples->features = json_incref(json_object_get(shared, "features"));
     share_table(inputs, samples, (size_t)tw_json_integer(shared, "count", 0));
+    samples->by_row = interleave(job, samples->table);
     size_t counts[3] = {0, 0, 0};
     for (size_t row = 0; row < samples->table->count; row++)
         counts[samples->table->sides[row]]++;
@@ -178,6 +200,7 @@ TwSamples *tw_samples_load(TwJob *job, TwInputs *inputs, GError **error)
 void tw_samples_free(TwSamples *samples)
 {
     g_clear_pointer(&samples->table, tw_sample_table_free);
+    tw_columns_free(samples->by_row, 1); /* the first column starts the memory of all */
     json_decref(samples->classes);
     json_decref(samples->features);
     json_decref(samples->counts);

@@ -11,6 +11,7 @@ typedef struct {
     json_t *features; /* as from tw_selection_describe() */
     json_t *counts;   /* for the summary */
     GArray *rows[3];  /* uint32_t, for each TwSide */
+    TwColumn *by_row; /* see TwTrainingSet; NULL for a table that is too large to hold twice */
     TwKey key;
 } TwSamples;
 

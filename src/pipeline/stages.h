@@ -65,6 +65,9 @@ TW_CHECKED bool tw_estimate_rows(const TwTrained *trained, const TwSamples *samp
 /* folds.c: spatial cross-validation, into the summary. */
 TW_CHECKED bool tw_cross_validate(TwJob *job, const TwTrained *trained, const TwSamples *samples, GError **error);
 
+/* Not collective. The members of a bagged model that each fold trains. */
+int tw_fold_members(const TwFit *fit, int folds);
+
 /* overview.c: the report's pictures of the map. */
 TW_CHECKED bool tw_make_overview(TwJob *job, const TwMap *map, GError **error);
 

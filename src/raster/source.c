@@ -242,7 +242,7 @@ static bool read_block(TwSource *source, size_t index, TwWindow block, TwWindow 
         widen_bytes(inflated, width, tiff->block_height, tiff->differenced);
     else if (tiff->differenced)
         TW_CALL(tw_undo_predictor)
-        (inflated + tw_window_index(block, block.column, part.row), width, (size_t)part.height);
+    (inflated + tw_window_index(block, block.column, part.row), width, (size_t)part.height);
     for (int32_t row = part.row; !in_place && row < part.row + part.height; row++)
         memcpy(samples + tw_window_index(target, part.column, row), inflated + tw_window_index(block, part.column, row),
                2 * (size_t)part.width);

@@ -117,7 +117,8 @@ static void record(const TwOverpass *overpass, const float reflectance[BANDS], f
         sighting->saturated |= (uint8_t)((!oli && top > 0.62F + 0.2F * (float)band) << band);
         sighting->top[band] = top;
         float assumed = HAZE[band] * mix(1, haze, 0.85F);
-        sighting->surface[band] = (top - assumed) / (1 - GASES[band] - 2.2F * assumed) + 0.0001F * rintf(0.6F * tw_random_normal(random));
+        sighting->surface[band] =
+            (top - assumed) / (1 - GASES[band] - 2.2F * assumed) + 0.0001F * rintf(0.6F * tw_random_normal(random));
     }
 }
 
