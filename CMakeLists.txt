@@ -44,6 +44,21 @@ target_compile_definitions(tilewood_settings INTERFACE _GNU_SOURCE TW_VERSION="$
 target_link_libraries(tilewood_settings INTERFACE GDAL::GDAL hdf5::hdf5_hl hdf5::hdf5 MPI::MPI_C PkgConfig::LIBRARIES
                       ${DEFLATE_LIBRARY} m)
 
+# Each of these adds a kind of model. -DTILEWOOD_<NAME>=OFF leaves one out.
+function(tilewood_optional name library header)
+    option(TILEWOOD_${name} "Use lib${library} if it is installed" ON)
+    find_library(${name}_LIBRARY ${library})
+    find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES ${ARGN})
+    if(TILEWOOD_${name} AND ${name}_LIBRARY AND ${name}_INCLUDE_DIR)
+        target_compile_definitions(tilewood_settings INTERFACE TW_HAVE_${name})
+        target_include_directories(tilewood_settings SYSTEM INTERFACE ${${name}_INCLUDE_DIR})
+        target_link_libraries(tilewood_settings INTERFACE ${${name}_LIBRARY})
+    else()
+        message(STATUS "Building without lib${library}")
+    endif()
+endfunction()
+tilewood_optional(XGBOOST xgboost xgboost/c_api.h)
+
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
 set(KERNELS ${SOURCES})
 set(COMMAND_LINE ${SOURCES})

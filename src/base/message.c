@@ -81,7 +81,7 @@ void tw_show_progress(const char *stage, double share, double seconds_left)
         waited = 0;
     }
     /* A log gets a line for every tenth of the work, but at most one a second and at least one a minute. */
-    bool due = terminal ? waited > 0.1 : waited > 60 || (waited > 1 && share > shown_share + 0.1);
+    bool due = terminal ? waited > 0.1 || !bar_on_screen : waited > 60 || (waited > 1 && share > shown_share + 0.1);
     if (quiet || (!due && share < 1))
         return;
     g_autofree char *duration = tw_format_duration(seconds_left);

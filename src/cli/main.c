@@ -8,6 +8,7 @@
 #include "config/config.h"
 #include "tilewood/tilewood.h"
 
+#include "store/version.h"
 #include <malloc.h>
 #include <stdio.h>
 
@@ -129,6 +130,7 @@ int main(int count, char **arguments)
     mallopt(M_TRIM_THRESHOLD, 32 << 20);
 #endif
     tw_stop_on_signals();
+    tw_hdf5_start();
     tw_cluster_start(true);
     g_autoptr(GError) error = NULL;
     bool done = dispatch(count, arguments, &error) &&

@@ -36,7 +36,7 @@ static const TwOption REFERENCE[] = {
 };
 
 static const TwOption MODEL[] = {
-    {"kind", TW_CHOICE, .fallback = "random-forest", .choices = "bagged-trees|random-forest", .help = "The learner."},
+    {"kind", TW_CHOICE, .fallback = "random-forest", .choices = "bagged-trees|random-forest|boosted-trees", .help = "The learner."},
     {"path", TW_PATH, .help = "A model.h5 to apply, in place of training one."},
     {"trees", TW_INTEGER, .least = 1, .greatest = 5000, .help = "How many trees."},
     {"sample_fraction", TW_NUMBER, TW_POSITIVE, .greatest = 1, .help = "The share of the training pixels that each tree is grown on."},

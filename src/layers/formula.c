@@ -22,7 +22,7 @@ typedef struct {
 
 static bool fail(Parser *parser, const char *expected)
 {
-    parser->problem = g_strdup_printf("expected %s at character %td of '%.200s'", expected,
+    parser->problem = g_strdup_printf("expected %s at character %td of '%.80s'", expected,
                                       parser->at - parser->text + 1, parser->text);
     return false;
 }

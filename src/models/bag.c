@@ -4,20 +4,6 @@
 
 enum { ROWS_AT_ONCE = 128 };
 
-static uint32_t *draw_rows(const TwModelSettings *settings, const TwTrainingSet *set, int member, size_t *size)
-{
-    g_autofree uint8_t *counts = tw_draw_bag(settings, set->row_count, member);
-    *size = tw_bag_size(settings, set->row_count);
-    uint32_t *rows = g_new(uint32_t, *size + 1), *next = rows;
-    for (size_t i = 0; i < set->row_count; i++) {
-        *next = set->rows[i];
-        for (int again = 1; again < counts[i]; again++)
-            next[again] = set->rows[i];
-        next += counts[i];
-    }
-    return rows;
-}
-
 /* The unit is a power of two, so labels that are whole numbers stay exact. */
 static TwLabelScale scale_labels(const TwTrainingSet *set, const uint32_t *rows, size_t count, uint32_t *labels)
 {
@@ -96,7 +82,7 @@ TwBag tw_bag_make(const TwModelSettings *settings, const TwTrainingSet *set, int
                  .class_weights = set->class_weights,
                  .impurity = settings->impurity,
                  .min_leaf = settings->min_leaf};
-    g_autofree uint32_t *rows = draw_rows(settings, set, member, &bag.rows);
+    g_autofree uint32_t *rows = tw_draw_rows(settings, set, member, &bag.rows);
     bag.keys = tw_alloc_aligned(bag.rows * bag.features, sizeof *bag.keys);
     bag.bins = tw_alloc_aligned(bag.rows * bag.features, sizeof *bag.bins);
     bag.labels = g_new(uint32_t, bag.rows);

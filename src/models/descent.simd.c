@@ -72,7 +72,7 @@ void TW_KERNEL(tw_descend)(const TwDescent *tree, const TwBatch *batch, float *l
     const Key *keys = (const Key *)batch->values;
     size_t count = batch->count;
     /* About as many steps as the average pixel has left below the crown. */
-    int steps = tree->split_count > CROWN ? (int)g_bit_storage(tree->split_count / CROWN) * 1 / 1 + 1 : 0;
+    int steps = tree->split_count > CROWN ? (int)g_bit_storage(tree->split_count / CROWN) + 1 : 0;
     /* A forest does not fit the cache, and a tree comes in much faster from end to end than node by node. */
     for (size_t byte = 0; byte < MIN(tree->node_count, 32 * count) * (sizeof(TwStepNode) + sizeof(float)); byte += 64)
         __builtin_prefetch((const char *)tree->nodes + byte, 0, 2);

@@ -2,11 +2,6 @@
 #include "models/descent.h"
 #include "models/kinds.h"
 
-static int member_count(const TwModelSettings *settings)
-{
-    return settings->trees;
-}
-
 static bool train(const TwModelSettings *settings, const TwTrainingSet *set, int member, GByteArray *records,
                   GError **error)
 {
@@ -43,7 +38,7 @@ static void answer(const TwModel *model, TwBatch *batch, float *answers)
         TW_CALL(tw_descend)(trees->pdata[i], batch, answers + i * TW_BATCH_STRIDE);
 }
 
-const TwModelKind tw_bagged_trees = {"bagged-trees", TW_MEDIAN, true,    tw_tree_fields, NULL,
-                                     member_count,   train,     prepare, free_state,     answer};
-const TwModelKind tw_random_forest = {"random-forest", TW_MEAN, true,    tw_tree_fields, NULL,
-                                      member_count,    train,   prepare, free_state,     answer};
+const TwModelKind tw_bagged_trees = {"bagged-trees", TW_MEDIAN, true,       tw_tree_fields, NULL,
+                                     train,          prepare,   free_state, answer};
+const TwModelKind tw_random_forest = {"random-forest", TW_MEAN, true,       tw_tree_fields, NULL,
+                                      train,           prepare, free_state, answer};

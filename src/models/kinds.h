@@ -3,4 +3,4 @@
 
 #include "models/model.h"
 
-extern const TwModelKind tw_bagged_trees, tw_random_forest;
+extern const TwModelKind tw_bagged_trees, tw_random_forest, tw_boosted_trees;

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-static const TwModelKind *const KINDS[] = {&tw_bagged_trees, &tw_random_forest};
+static const TwModelKind *const KINDS[] = {&tw_bagged_trees, &tw_random_forest, &tw_boosted_trees};
 
 const TwModelKind *tw_model_kind(const char *name)
 {

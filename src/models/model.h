@@ -30,9 +30,8 @@ typedef struct {
     bool bagged;          /* each member sees the rows of tw_draw_bag(), so the others can judge it */
     const TwBand *fields; /* of a record, each 4 bytes long, up to one with no name */
 
-    /* Fails if the kind cannot learn from such a set, or was left out of the build. May be NULL. */
-    bool (*check)(const TwTrainingSet *set, GError **error);
-    int (*member_count)(const TwModelSettings *settings);
+    const char *library; /* that training needs; `train` is NULL in a build without it */
+
     bool (*train)(const TwModelSettings *settings, const TwTrainingSet *set, int member, GByteArray *records,
                   GError **error);
 
@@ -56,6 +55,11 @@ struct TwModel {
 
 /* NULL for an unknown name. */
 const TwModelKind *tw_model_kind(const char *name);
+
+static inline int tw_member_count(const TwModelKind *kind, const TwModelSettings *settings)
+{
+    return kind->bagged ? settings->trees : 1;
+}
 
 size_t tw_model_record_size(const TwModelKind *kind);
 

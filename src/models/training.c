@@ -22,3 +22,45 @@ uint8_t *tw_draw_bag(const TwModelSettings *settings, size_t row_count, int memb
     }
     return counts;
 }
+
+uint32_t *tw_draw_rows(const TwModelSettings *settings, const TwTrainingSet *set, int member, size_t *size)
+{
+    g_autofree uint8_t *counts = tw_draw_bag(settings, set->row_count, member);
+    *size = tw_bag_size(settings, set->row_count);
+    uint32_t *rows = g_new(uint32_t, *size + 1), *next = rows;
+    for (size_t i = 0; i < set->row_count; i++) {
+        *next = set->rows[i];
+        for (int again = 1; again < counts[i]; again++)
+            next[again] = set->rows[i];
+        next += counts[i];
+    }
+    return rows;
+}
+
+TwDenseSet tw_dense_set(const TwModelSettings *settings, const TwTrainingSet *set, int member)
+{
+    size_t count = 0;
+    g_autofree uint32_t *rows = tw_draw_rows(settings, set, member, &count);
+    g_autofree uint32_t *stored = g_new(uint32_t, count);
+    TwDenseSet dense = {count, g_new(float, count * set->feature_count), g_new(float, count), g_new(float, count)};
+    for (size_t f = 0; f < set->feature_count; f++) {
+        TwColumn own = set->features[f];
+        own.data = stored;
+        tw_column_gather(own, set->features[f], rows, count);
+        tw_column_to_float(own, count, dense.labels);
+        for (size_t i = 0; i < count; i++)
+            dense.values[i * set->feature_count + f] = dense.labels[i];
+    }
+    for (size_t i = 0; i < count; i++) {
+        dense.labels[i] = set->labels[rows[i]];
+        dense.weights[i] = set->class_weights ? (float)set->class_weights[(int)dense.labels[i]] : 1;
+    }
+    return dense;
+}
+
+void tw_dense_set_clear(TwDenseSet *dense)
+{
+    g_free(dense->values);
+    g_free(dense->labels);
+    g_free(dense->weights);
+}

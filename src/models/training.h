@@ -40,3 +40,17 @@ size_t tw_bag_size(const TwModelSettings *settings, size_t row_count);
 
 /* How often each row of the set is drawn for a member. The caller frees the counts. */
 uint8_t *tw_draw_bag(const TwModelSettings *settings, size_t row_count, int member);
+
+/* The rows of those counts, ascending, each as often as it was drawn. The caller frees them. */
+uint32_t *tw_draw_rows(const TwModelSettings *settings, const TwTrainingSet *set, int member, size_t *size);
+
+/* A member's rows in physical units, for the learners that are not our trees. */
+typedef struct {
+    size_t rows;
+    float *values; /* [row][feature] */
+    float *labels, *weights;
+} TwDenseSet;
+
+TwDenseSet tw_dense_set(const TwModelSettings *settings, const TwTrainingSet *set, int member);
+void tw_dense_set_clear(TwDenseSet *dense);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TwDenseSet, tw_dense_set_clear)

@@ -126,14 +126,15 @@ TwColumn *tw_block_features(TwJob *job, const TwSelection *selection, TwWindow w
 void tw_apply_shift(const TwInputs *inputs, size_t epoch, size_t feature, TwColumn column, size_t count)
 {
     enum { RUN = 1024 };
-    const float *shift =
-        inputs->shifts ? inputs->shifts + 2 * (epoch * tw_inputs_selection(inputs, 0)->feature_count + feature) : NULL;
-    for (size_t first = 0; shift && column.data && (shift[0] != 1 || shift[1] != 0) && first < count; first += RUN) {
-        float values[RUN];
+    const TwCurve *shift =
+        inputs->shifts ? inputs->shifts + epoch * tw_inputs_selection(inputs, 0)->feature_count + feature : NULL;
+    for (size_t first = 0; shift && column.data && shift->count > 0 && first < count; first += RUN) {
+        float values[RUN], corrections[RUN];
         size_t run = MIN(RUN, count - first);
         tw_column_to_float(tw_column_from(column, first), run, values);
+        tw_curve_apply(shift, values, run, corrections);
         for (size_t i = 0; i < run; i++)
-            values[i] = values[i] * shift[0] + shift[1];
+            values[i] += corrections[i];
         tw_column_from_float(tw_column_from(column, first), run, values);
     }
 }

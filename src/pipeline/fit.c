@@ -23,6 +23,10 @@ static const struct {
      {.trees = 25, .min_gain = 0.001, .min_leaf = 5, .min_split = 10},
      {.trees = 25, .sample_fraction = 1, .max_rows = 200000, .replace = true, .min_leaf = 1, .min_split = 2},
      {"all", "all"}},
+    {"boosted-trees",
+     {.trees = 200, .sample_fraction = 1, .max_rows = 500000, .min_leaf = 5, .max_depth = 6, .learning_rate = 0.05},
+     {.trees = 100, .sample_fraction = 1, .max_rows = 500000, .min_leaf = 1, .max_depth = 6, .learning_rate = 0.1},
+     {"all", "all"}},
 };
 
 /* 0 if the text makes no sense. */
@@ -49,6 +53,12 @@ static int features_per_split(const char *text, size_t feature_count)
 bool tw_fit_check(const TwConfig *config, GError **error)
 {
     const char *text = tw_json_text(config->values, "model.features_per_split");
+    const TwModelKind *kind = tw_model_kind(tw_json_text(config->values, "model.kind"));
+    if (!kind->train && !tw_json_text(config->values, "model.path"))
+        return tw_config_fail(
+            config, "model.kind", error,
+            "training %s needs %s, and this Tilewood was built without it; install it and build again", kind->name,
+            kind->library);
     return !text || features_per_split(text, 1) > 0 ||
            tw_config_fail(config, "model.features_per_split", error,
                           "'%s' is not a whole number, all, third, sqrt, or a multiple such as 2 sqrt", text);
@@ -140,7 +150,7 @@ TwFit *tw_fit_new(const TwConfig *config, const TwSamples *samples, const GArray
     if (!tw_fit_check(config, error) || !weigh_classes(fit, error))
         return NULL;
     choose_settings(fit);
-    return !fit->kind->check || fit->kind->check(&fit->set, error) ? g_steal_pointer(&fit) : NULL;
+    return g_steal_pointer(&fit);
 }
 
 void tw_fit_free(TwFit *fit)
@@ -166,7 +176,7 @@ bool tw_fit_has_out_of_bag(const TwFit *fit)
 TwModel *tw_fit_model(const TwFit *fit, GError **error)
 {
     g_autoptr(GPtrArray) members = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    for (int member = 0; member < fit->kind->member_count(&fit->settings); member++) {
+    for (int member = 0; member < tw_member_count(fit->kind, &fit->settings); member++) {
         g_autoptr(GByteArray) records = g_byte_array_new();
         if (!tw_carry_on(error) || !fit->kind->train(&fit->settings, &fit->set, member, records, error))
             return NULL;

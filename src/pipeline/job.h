@@ -9,6 +9,7 @@
 #include "pipeline/folder.h"
 #include "pipeline/reference.h"
 #include "report/report.h"
+#include "stats/calibration.h"
 #include "store/samples.h"
 
 typedef enum {
@@ -29,7 +30,8 @@ typedef struct {
     GArray *tasks;          /* of sampling */
     double thinning;        /* the share of the reference pixels that is kept */
     TwKey samples_key;
-    float *shifts; /* [epoch][feature][gain, offset] that put each epoch on the scale of the reference's; may be NULL */
+    TwCurve
+        *shifts; /* [epoch][feature]: what to add to put a value on the scale of the reference's epoch; may be NULL */
     TwKey shifts_key;
     json_t *shift_report;
 } TwInputs;

@@ -127,7 +127,7 @@ static json_t *measure(const Context *context, size_t base, size_t epoch, GError
     for (size_t f = 0; f < selection->feature_count; f++)
         json_object_set_new(
             features, tw_selection_bands(selection)[f].name,
-            json_pack("{sf sf sf}", "shift", shifts[f].mean, "gain", shifts[f].gain, "offset", shifts[f].offset));
+            json_pack("{sf so}", "shift", shifts[f].mean, "correction", tw_curve_to_json(&shifts[f].correction)));
     return json_pack("{sI sI so}", "pixels", (json_int_t)count, "stable_pixels", (json_int_t)stable, "features",
                      features);
 }
@@ -135,19 +135,16 @@ static json_t *measure(const Context *context, size_t base, size_t epoch, GError
 static void adopt_shifts(const TwJob *job, TwInputs *inputs)
 {
     const TwSelection *selection = tw_inputs_selection(inputs, 0);
-    size_t count = 2 * inputs->selections->len * selection->feature_count;
-    float *next = inputs->shifts = g_new(float, count);
+    size_t count = inputs->selections->len * selection->feature_count;
+    TwCurve *next = inputs->shifts = g_new(TwCurve, count);
     for (size_t epoch = 0; epoch < inputs->selections->len; epoch++) {
         const json_t *features = json_object_get(
             json_object_get(json_object_get(inputs->shift_report, "epochs"), tw_job_epoch(job, epoch)), "features");
-        for (size_t f = 0; f < selection->feature_count; f++) {
-            *next++ =
-                (float)tw_json_number(json_object_get(features, tw_selection_bands(selection)[f].name), "gain", 1);
-            *next++ =
-                (float)tw_json_number(json_object_get(features, tw_selection_bands(selection)[f].name), "offset", 0);
-        }
+        for (size_t f = 0; f < selection->feature_count; f++)
+            *next++ = tw_curve_from_json(
+                tw_json_at(json_object_get(features, tw_selection_bands(selection)[f].name), "correction"));
     }
-    tw_key_add(&inputs->shifts_key, inputs->shifts, count * sizeof(float));
+    tw_key_add(&inputs->shifts_key, inputs->shifts, count * sizeof(TwCurve));
 }
 
 static bool choose_base(const TwInputs *inputs, size_t *base, bool *removed, GError **error)

@@ -35,7 +35,7 @@ static GPtrArray *finish_model(TwJob *job, const TwFit *fit, const TwKey *keys, 
                                GError **error)
 {
     g_autoptr(GPtrArray) members = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    for (int i = 0; i < fit->kind->member_count(&fit->settings); i++) {
+    for (int i = 0; i < tw_member_count(fit->kind, &fit->settings); i++) {
         GBytes *member = tw_journal_read(job->journals[TW_MODELS_JOURNAL], keys[i], error);
         if (!member)
             return NULL;
@@ -59,7 +59,7 @@ static TwTrained *train_model(TwJob *job, const TwSamples *samples, TwKey key, G
     TwJournal *journal = fit ? tw_job_journal(job, TW_MODELS_JOURNAL, error) : NULL;
     if (!journal)
         return NULL;
-    size_t count = (size_t)fit->kind->member_count(&fit->settings);
+    size_t count = (size_t)tw_member_count(fit->kind, &fit->settings);
     g_autofree TwKey *keys = g_new(TwKey, count);
     for (size_t i = 0; i < count; i++) {
         keys[i] = key;

@@ -53,7 +53,7 @@ static TwRounding rounding_of(TwTarget target)
     return target == TW_COVER ? (TwRounding){0, 100, true} : (TwRounding){-FLT_MAX, FLT_MAX, false};
 }
 
-static json_t *curve_to_json(const TwCurve *curve)
+json_t *tw_curve_to_json(const TwCurve *curve)
 {
     json_t *knots = json_array();
     for (int i = 0; i < curve->count; i++)
@@ -61,7 +61,7 @@ static json_t *curve_to_json(const TwCurve *curve)
     return knots;
 }
 
-static TwCurve curve_from_json(const json_t *knots)
+TwCurve tw_curve_from_json(const json_t *knots)
 {
     TwCurve curve = {.count = (int)MIN(json_array_size(knots), TW_MOST_KNOTS)};
     for (int i = 0; i < curve.count; i++) {
@@ -77,9 +77,9 @@ static void calibrate(json_t *description, const TwFit *fit, TwJudgement *judged
     bool corrected = tw_json_flag(fit->config->values, "model.correction");
     if (fit->set.class_count > 0 || judged->count < FEWEST_TO_CALIBRATE || (!corrected && detail != TW_DESCRIBE_FULLY))
         return;
-    TwCurve correction = tw_match_quantiles(judged->values, judged->labels, judged->count);
+    TwCurve correction = tw_match_quantiles(judged->values, judged->labels, judged->count, TW_MOST_KNOTS, 0);
     json_object_set_new(description, "correction",
-                        json_pack("{sb so}", "applied", corrected, "curve", curve_to_json(&correction)));
+                        json_pack("{sb so}", "applied", corrected, "curve", tw_curve_to_json(&correction)));
     if (corrected)
         tw_curve_apply(&correction, judged->values, judged->count, judged->values);
     if (detail != TW_DESCRIBE_FULLY)
@@ -88,8 +88,8 @@ static void calibrate(json_t *description, const TwFit *fit, TwJudgement *judged
         tw_fit_intervals(judged->values, judged->spread, judged->labels, judged->count, INTERVAL_COVERAGE, rounding);
     json_object_set_new(description, "intervals",
                         json_pack("{sf so so sf}", "coverage", INTERVAL_COVERAGE, "below",
-                                  curve_to_json(&intervals.below), "above", curve_to_json(&intervals.above), "floor",
-                                  intervals.floor));
+                                  tw_curve_to_json(&intervals.below), "above", tw_curve_to_json(&intervals.above),
+                                  "floor", intervals.floor));
 }
 
 static json_t *feature_range(TwColumn column, const uint8_t *sides, size_t count)
@@ -154,10 +154,10 @@ TwTrained *tw_trained_new(GPtrArray *members, json_t *description)
                            json_incref(description),
                            (TwTarget)target,
                            rounding_of((TwTarget)target),
-                           curve_from_json(tw_json_at(description, "correction.curve")),
+                           tw_curve_from_json(tw_json_at(description, "correction.curve")),
                            tw_json_flag(description, "correction.applied"),
-                           {curve_from_json(tw_json_at(description, "intervals.below")),
-                            curve_from_json(tw_json_at(description, "intervals.above")),
+                           {tw_curve_from_json(tw_json_at(description, "intervals.below")),
+                            tw_curve_from_json(tw_json_at(description, "intervals.above")),
                             (float)tw_json_number(description, "intervals.floor", 0)},
                            g_new(size_t, model->feature_count)};
     for (size_t f = 0; f < model->feature_count; f++)

@@ -64,3 +64,7 @@ json_t *tw_accuracy_json(const float *mapped, const float *reference, size_t cou
 
 /* RMSE, or the share of pixels in the wrong class: the less the better. */
 double tw_accuracy_loss(const json_t *accuracy);
+
+/* A curve as a list of [x, y]. */
+json_t *tw_curve_to_json(const TwCurve *curve);
+TwCurve tw_curve_from_json(const json_t *knots);

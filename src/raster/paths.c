@@ -81,7 +81,10 @@ static bool list_virtual(const char *path, TwEntryFunction visit, void *context,
     if (folder)
         VSICloseDir(folder);
     return count > 0 ||
-           tw_gdal_fail(error, TW_ERROR_INPUT, path, "cannot be listed: it is empty, damaged or out of reach");
+           tw_gdal_fail(error, TW_ERROR_INPUT, path,
+                        strstr(path, "/vsicurl") ? "cannot be listed. A web folder needs an index page as Apache or "
+                                                   "nginx write it; otherwise give a CSV list"
+                                                 : "cannot be listed: it is empty, damaged or out of reach");
 }
 
 bool tw_path_list(const char *folder, TwEntryFunction visit, void *context, GError **error)

@@ -73,7 +73,7 @@ void tw_section_methods(TwPage *page)
             describe_series(page, input, cited);
     if (tw_json_flag(page->summary, "shifts.removed"))
         tw_html(page,
-                "The features of each epoch were matched in mean and spread to those of %s, on pixels that had not "
+                "The features of each epoch were matched by their quantiles to those of %s, on pixels that had not "
                 "changed. ",
                 tw_json_text(page->summary, "shifts.base"));
     describe_model(page, json_object_get(page->summary, "model"), cited);

@@ -97,8 +97,7 @@ static void add_shifts(TwPage *page)
         json_t *rows = json_array();
         json_object_foreach (json_object_get(own, "features"), feature, shift)
             json_array_append_new(
-                rows, json_pack("{ss sO sO sO}", "Feature", feature, "Mean shift", json_object_get(shift, "shift"),
-                                "Gain", json_object_get(shift, "gain"), "Offset", json_object_get(shift, "offset")));
+                rows, json_pack("{ss sO}", "Feature", feature, "Mean shift", json_object_get(shift, "shift")));
         tw_html(page, "<details><summary>%s: %s stable pixels of %s</summary>", epoch, tw_figure(own, "stable_pixels"),
                 tw_figure(own, "pixels"));
         tw_html_table(page, rows);

@@ -56,16 +56,16 @@ static float quantile(const float *sorted, size_t count, double share)
     return (float)gsl_stats_float_quantile_from_sorted_data(sorted, 1, count, share);
 }
 
-TwCurve tw_match_quantiles(const float *predicted, const float *reference, size_t count)
+TwCurve tw_match_quantiles(const float *predicted, const float *reference, size_t count, int knots, double trim)
 {
     g_autofree float *from = sorted_copy(predicted, count);
     g_autofree float *to = sorted_copy(reference, count);
     float x[TW_MOST_KNOTS], y[TW_MOST_KNOTS];
-    for (int i = 0; i < TW_MOST_KNOTS; i++) {
-        x[i] = quantile(from, count, (double)i / (TW_MOST_KNOTS - 1));
-        y[i] = quantile(to, count, (double)i / (TW_MOST_KNOTS - 1));
+    for (int i = 0; i < knots; i++) {
+        x[i] = quantile(from, count, trim + (1 - 2 * trim) * i / (knots - 1));
+        y[i] = quantile(to, count, trim + (1 - 2 * trim) * i / (knots - 1));
     }
-    return curve_through(x, y, TW_MOST_KNOTS);
+    return curve_through(x, y, knots);
 }
 
 void tw_round_as_mapped(TwRounding rounding, float *values, size_t count)

@@ -15,8 +15,9 @@ typedef struct {
 /* `y` may be `x`. */
 void tw_curve_apply(const TwCurve *curve, const float *x, size_t count, float *y);
 
-/* Gives the predictions the distribution of the reference, which undoes their pull towards the middle. */
-TwCurve tw_match_quantiles(const float *predicted, const float *reference, size_t count);
+/* Gives the predictions the distribution of the reference, which undoes their pull towards the middle. `trim` is the
+ * share at each end that has no knots. */
+TwCurve tw_match_quantiles(const float *predicted, const float *reference, size_t count, int knots, double trim);
 
 /* How a value is put on the map. */
 typedef struct {

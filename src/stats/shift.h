@@ -1,11 +1,11 @@
 /* How the same ground looks different at two times, for reasons other than change: another sensor, say. */
 #pragma once
 
-#include <stddef.h>
+#include "stats/calibration.h"
 
-/* base = other x gain + offset */
+/* base = other + correction(other). A sensor shifts dark and bright ground differently, so it is a curve. */
 typedef struct {
-    double gain, offset;
+    TwCurve correction;
     double mean; /* of other - base, on stable pixels */
 } TwShift;
 

@@ -9,10 +9,15 @@ const char *tw_hdf5_version(void)
     return G_STRINGIFY(H5_VERS_MAJOR) "." G_STRINGIFY(H5_VERS_MINOR) "." G_STRINGIFY(H5_VERS_RELEASE);
 }
 
+void tw_hdf5_start(void)
+{
+    H5dont_atexit();
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+}
+
 static hid_t access_properties(const void *communicator)
 {
-    H5dont_atexit(); /* HDF5 crashes at exit over a file that it failed to close */
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    tw_hdf5_start();
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_file_locking(access, false,
                         true); /* a file is complete before it gets its name, and many clusters cannot lock */
