@@ -64,7 +64,7 @@ set(KERNELS ${SOURCES})
 set(COMMAND_LINE ${SOURCES})
 list(FILTER KERNELS INCLUDE REGEX "\\.simd\\.c$")
 list(FILTER COMMAND_LINE INCLUDE REGEX "/src/cli/[^/]*$")
-list(REMOVE_ITEM SOURCES ${COMMAND_LINE})
+list(REMOVE_ITEM SOURCES ${COMMAND_LINE} ${PROJECT_SOURCE_DIR}/src/api/api.c)
 
 include(cmake/Embed.cmake)
 file(GLOB EMBEDDED CONFIGURE_DEPENDS config/*.yaml src/report/*.css)
@@ -85,6 +85,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     target_sources(tilewood_core PRIVATE $<TARGET_OBJECTS:tilewood_${isa}>)
   endforeach()
 endif()
+
+add_library(libtilewood SHARED src/api/api.c)
+target_link_libraries(libtilewood PRIVATE tilewood_core)
+target_include_directories(libtilewood INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(libtilewood PROPERTIES OUTPUT_NAME tilewood EXPORT_NAME tilewood VERSION ${PROJECT_VERSION}
+                                             SOVERSION ${PROJECT_VERSION_MAJOR})
 
 add_executable(tilewood ${COMMAND_LINE})
 target_link_libraries(tilewood PRIVATE tilewood_core)

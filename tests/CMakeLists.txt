@@ -30,11 +30,15 @@ if(NOT TILEWOOD_TEST_PYTHON)
   return()
 endif()
 
+set(WRAPPER_cluster_slurm ${PROJECT_SOURCE_DIR}/scripts/with-slurm)
 file(GLOB PROGRAM_TESTS CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 foreach(source ${PROGRAM_TESTS})
   string(REGEX REPLACE "/test_(.*)\\.py$" "_\\1" name ${source})
-  add_test(NAME ${name} COMMAND ${TILEWOOD_TEST_PYTHON} -m pytest -q -p no:cacheprovider ${source}
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped"
+  add_test(NAME ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+             COMMAND ${WRAPPER_${name}} ${TILEWOOD_TEST_PYTHON} -m pytest -q -p no:cacheprovider ${source})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77 SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped"
                        ENVIRONMENT "TILEWOOD=$<TARGET_FILE:tilewood>;TILEWOOD_REAL_DATA=${TILEWOOD_REAL_DATA};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
+
+# These start first, and the sanitizer pass of CI leaves them out.
+set_tests_properties(cluster_slurm pipeline_resume real_real_data PROPERTIES LABELS slow COST 100)

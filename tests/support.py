@@ -185,7 +185,7 @@ def write_product(folder, date, bands, qa=None, saturation=None, extra=None, **k
 
 
 def random_archive(folder, count=8, shape=(40, 50), seed=0, **keys):
-    """Collection 2 products with cloud. Returns reflectance as [date][band][row][column], NaN where it is not usable."""
+    """Collection 2 products with cloud. Returns reflectance as [date][band][row][column], NaN under cloud."""
     random = np.random.default_rng(seed)
     numbers = random.integers(7000, 25000, (count, 4, *shape))
     qa = random.choice([5440, 5440, 5440, 5504, 5896], (count, *shape))

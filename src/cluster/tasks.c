@@ -29,6 +29,12 @@ typedef struct {
 
 static TwProgressFunction watcher;
 static void *watcher_context;
+static double seconds_in_tasks;
+
+double tw_seconds_in_tasks(void)
+{
+    return seconds_in_tasks;
+}
 
 void tw_tasks_watch(TwProgressFunction watch, void *context)
 {
@@ -177,6 +183,7 @@ static bool coordinate(const TwTasks *tasks, GPtrArray *results, GError **error)
         g_propagate_error(error, coordinator.error);
         return false;
     }
+    seconds_in_tasks += tw_now() - coordinator.started;
     show_progress(&coordinator, 1);
     return true;
 }

@@ -27,3 +27,7 @@ void tw_tasks_watch(TwProgressFunction watch, void *context);
 
 /* Shows progress and tells the watcher, for work that is not a map over tasks. */
 void tw_report_progress(const char *stage, double share, double seconds_left);
+
+/* On the root: how long the maps over tasks that have finished took. The rest of a run does not gain from more ranks.
+ */
+double tw_seconds_in_tasks(void);

@@ -26,6 +26,7 @@ static char *status_path(const char *output)
 static void write_status(void)
 {
     json_object_set_new(record.status, "updated", json_integer(g_get_real_time() / G_USEC_PER_SEC));
+    json_object_set_new(record.status, "seconds_in_tasks", json_real(tw_seconds_in_tasks()));
     g_autofree char *text = json_dumps(record.status, 0);
     g_autofree char *draft = g_strconcat(record.path, ".new", NULL);
     if (g_file_set_contents_full(draft, text, -1, G_FILE_SET_CONTENTS_NONE, 0666, NULL))

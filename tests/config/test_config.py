@@ -1,7 +1,16 @@
 import pytest
 from support import assert_same_file, raster_job, summary, tilewood
 
-CLEAN = "output: out\nlayers:\n  scene: dätä/my scene.tif\nreference:\n  path: cover.tif\n  type: cover\nmodel:\n  trees: 4\n  sample_fraction: 0.5\n"
+CLEAN = """output: out
+layers:
+  scene: dätä/my scene.tif
+reference:
+  path: cover.tif
+  type: cover
+model:
+  trees: 4
+  sample_fraction: 0.5
+"""
 TYPED = {
     "windows": ("\ufeff" + CLEAN.replace("\n", "\r\n").replace("/", "\\")).encode(),
     "utf-16": CLEAN.encode("utf-16"),
