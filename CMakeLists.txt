@@ -88,12 +88,15 @@ endif()
 
 add_library(libtilewood SHARED src/api/api.c)
 target_link_libraries(libtilewood PRIVATE tilewood_core)
-target_include_directories(libtilewood INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(libtilewood INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                 $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 set_target_properties(libtilewood PROPERTIES OUTPUT_NAME tilewood EXPORT_NAME tilewood VERSION ${PROJECT_VERSION}
                                              SOVERSION ${PROJECT_VERSION_MAJOR})
 
 add_executable(tilewood ${COMMAND_LINE})
 target_link_libraries(tilewood PRIVATE tilewood_core)
+
+include(cmake/Install.cmake)
 
 if(BUILD_TESTING)
   enable_testing()

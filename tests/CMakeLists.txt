@@ -5,6 +5,9 @@ add_executable(dispatch ${PROJECT_SOURCE_DIR}/scripts/benchmarks/dispatch.c)
 target_link_libraries(floor PRIVATE tilewood_core)
 target_link_libraries(dispatch PRIVATE tilewood_core)
 
+add_executable(train_and_ask ${PROJECT_SOURCE_DIR}/examples/train_and_ask.c)
+target_link_libraries(train_and_ask PRIVATE libtilewood)
+
 file(GLOB UNIT_TESTS CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
 foreach(source ${UNIT_TESTS})
   string(REGEX REPLACE "/test_(.*)\\.c$" "_\\1" name ${source})
