@@ -6,6 +6,8 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 
 bool tw_make_folder(const char *path, GError **error)
 {
@@ -21,6 +23,22 @@ bool tw_write_all(int descriptor, const void *data, size_t size, const char *pat
         done += (size_t)MAX(written, 0);
     }
     return true;
+}
+
+bool tw_reserve_room(const char *path, uint64_t size, GError **error)
+{
+    struct stat file;
+    struct statvfs disk;
+    int descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    bool room = descriptor >= 0 && fstat(descriptor, &file) == 0 && (size ? fallocate(descriptor, FALLOC_FL_KEEP_SIZE, 0, file.st_size + (off_t)size) : ftruncate(descriptor, file.st_size)) == 0;
+    if (!room && errno == EOPNOTSUPP) {
+        room = fstatvfs(descriptor, &disk) != 0 || disk.f_bavail * disk.f_frsize >= size;
+        errno = ENOSPC;
+    }
+    room = room || tw_fail_errno(error, path, "write");
+    if (descriptor >= 0)
+        close(descriptor);
+    return room;
 }
 
 bool tw_publish(const char *draft, const char *path, GError **error)

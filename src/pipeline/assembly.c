@@ -5,6 +5,7 @@
 #include "cluster/cluster.h"
 #include "raster/crs.h"
 #include "store/mosaic.h"
+#include "base/files.h"
 
 #include <libdeflate.h>
 #include <math.h>
@@ -12,6 +13,9 @@
 
 /* Every rank takes part in placing every chunk, so a large mosaic has large ones. */
 enum { SMALL_CHUNK = 256, LARGE_CHUNK = 1024, LARGE_MOSAIC = 100000000, PANEL_BYTES = 32 << 20 };
+
+/* More than HDF5 needs besides the pixels. */
+enum { DESCRIPTION_BYTES = 128 << 10, LAYER_BYTES = 16 << 10 };
 
 /* A panel is the whole chunks that one rank writes in one round. */
 typedef struct {
@@ -148,14 +152,24 @@ static bool collective(bool ok, const Assembly *assembly, GError **error)
     return ok;
 }
 
+/* A full disk inside a collective write can leave the ranks waiting for each other, so the root first finds room for a
+ * round that does not compress at all. */
+static bool reserve_round(const Assembly *assembly, size_t round, GError **error)
+{
+    uint64_t size = DESCRIPTION_BYTES, ranks = (uint64_t)tw_rank_count();
+    for (size_t i = round * ranks; i < MIN((round + 1) * ranks, assembly->panels->len); i++)
+        for (size_t layer = 0; layer < assembly->layout.layer_count; layer++)
+            size += tw_window_pixels(g_array_index(assembly->panels, TwWindow, i)) * tw_type_size(assembly->columns[layer].type) * 33 / 32 + LAYER_BYTES;
+    return !tw_communicator() || !tw_is_root() || tw_reserve_room(assembly->draft, size, error);
+}
+
 static bool write_rounds(Assembly *assembly, TwMosaic *mosaic, GError **error)
 {
     size_t rounds = (assembly->panels->len + (size_t)tw_rank_count() - 1) / (size_t)tw_rank_count();
     double started = tw_now();
     for (size_t round = 0; round < rounds; round++) {
         TwWindow panel = own_panel(assembly, round);
-        if (!tw_agree(tw_carry_on(error) &&
-                          tw_read_layers(assembly->job, assembly->set, 0, assembly->layout.layer_count, panel,
+        if (!tw_agree(tw_carry_on(error) && reserve_round(assembly, round, error) && tw_read_layers(assembly->job, assembly->set, 0, assembly->layout.layer_count, panel,
                                          assembly->columns, error),
                       error))
             return false;
@@ -196,11 +210,15 @@ static bool read_back(Assembly *assembly, GError **error)
 
 static bool write_draft(Assembly *assembly, GError **error)
 {
+    TwWindow extent = assembly->layout.grid.extent;
+    uint64_t empty = DESCRIPTION_BYTES + LAYER_BYTES * assembly->layout.layer_count + sizeof(double) * (extent.width + extent.height);
+    if (tw_communicator() && !tw_agree(!tw_is_root() || (tw_write_text(assembly->draft, "", error) && tw_reserve_room(assembly->draft, empty, error) && tw_reserve_room(assembly->draft, 0, error)), error))
+        return false;
     g_autoptr(TwMosaic) mosaic = tw_mosaic_create(assembly->draft, &assembly->layout, tw_communicator(), error);
     if (!tw_agree(mosaic != NULL, error) || !write_rounds(assembly, mosaic, error) ||
         !collective(tw_mosaic_finish(mosaic, error), assembly, error))
         return false;
-    return !tw_communicator() || (tw_agree(true, error) && tw_agree(read_back(assembly, error), error));
+    return !tw_communicator() || (tw_agree(true, error) && tw_agree(read_back(assembly, error) && (!tw_is_root() || tw_reserve_room(assembly->draft, 0, error)), error));
 }
 
 bool tw_assemble(TwJob *job, const TwLayerSet *set, const char *name, GError **error)

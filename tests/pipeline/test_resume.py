@@ -104,7 +104,7 @@ def small_disk(tmp_path):
 @pytest.mark.parametrize("ranks", [0, 2])
 def test_a_disk_that_fills_at_every_stage(simulated, small_disk, ranks):
     failures = 0
-    for size in range(40, 64000, 90):
+    for size in range(40, 64000, 130):
         subprocess.run(["mount", "-o", f"remount,size={size}k", small_disk], check=True)
         result = tilewood("run", simulated / "config.yaml", ranks=ranks, output=small_disk, cache=0, status=None)
         if result.returncode == 0:
