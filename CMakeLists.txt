@@ -41,8 +41,6 @@ add_library(tilewood_settings INTERFACE)
 target_include_directories(tilewood_settings INTERFACE src include)
 target_include_directories(tilewood_settings SYSTEM INTERFACE ${DEFLATE_INCLUDE_DIR})
 target_compile_definitions(tilewood_settings INTERFACE _GNU_SOURCE TW_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tilewood_settings INTERFACE GDAL::GDAL hdf5::hdf5_hl hdf5::hdf5 MPI::MPI_C PkgConfig::LIBRARIES
-                      ${DEFLATE_LIBRARY} m)
 
 # Each of these adds a kind of model. -DTILEWOOD_<NAME>=OFF leaves one out.
 function(tilewood_optional name library header)
@@ -57,7 +55,15 @@ function(tilewood_optional name library header)
         message(STATUS "Building without lib${library}")
     endif()
 endfunction()
+# ONNX Runtime is linked before all else: it may need a newer C++ library than the others would load.
+tilewood_optional(ONNX onnxruntime onnxruntime_c_api.h onnxruntime onnxruntime/core/session)
 tilewood_optional(XGBOOST xgboost xgboost/c_api.h)
+tilewood_optional(SVM svm svm.h libsvm)
+
+
+
+target_link_libraries(tilewood_settings INTERFACE GDAL::GDAL hdf5::hdf5_hl hdf5::hdf5 MPI::MPI_C PkgConfig::LIBRARIES
+                      ${DEFLATE_LIBRARY} m)
 
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
 set(KERNELS ${SOURCES})

@@ -29,7 +29,8 @@ typedef struct {
 } TwRequest;
 
 typedef struct {
-    int band; /* in the file, from 0 */
+    int band;       /* in the file, from 0 */
+    int coarseness; /* how many of the footprint's pixels lie along one of the file's, less 1 */
     TwSampleKind samples;
     TwRange range;
     double fill; /* NaN for none */

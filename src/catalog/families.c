@@ -31,6 +31,14 @@ static const TwQaRule FORCE_QA[TW_QA_CLASSES] = {
     [TW_QA_SHADOW] = BIT(3), [TW_QA_SNOW] = BIT(4), [TW_QA_WATER] = BIT(5),
 };
 
+static const TwQaRule SCENE_CLASSES[TW_QA_CLASSES] = {
+    [TW_QA_FILL] = {0, 2, {CODE(0), CODE(1)}}, /* no data, or saturated */
+    [TW_QA_SHADOW] = {0, 1, {CODE(3)}}, [TW_QA_WATER] = {0, 1, {CODE(6)}}, [TW_QA_CLOUD] = {0, 2, {CODE(8), CODE(9)}},
+    [TW_QA_CIRRUS] = {0, 1, {CODE(10)}}, [TW_QA_SNOW] = {0, 1, {CODE(11)}},
+};
+
+static const TwQaRule NO_QA[TW_QA_CLASSES];
+
 #define LANDSAT "/(?<sensor>L[TEC]0[45789])_"
 #define DATES "_(?<date>\\d{8})_(?<produced>\\d{8})"
 #define ARD LANDSAT "(?<tile>(?:CU|AK|HI)_\\d{6})" DATES
@@ -73,16 +81,20 @@ const TwFamily tw_families[] = {
     {"HLS v2", "/HLS\\.(?<sensor>[LS]30)\\.T(?<tile>\\d\\d[A-Z]{3})\\.(?<ordinal>\\d{7})T(?<time>\\d{6})\\.v2\\.0",
      .adjusted = true, .qa = HLS_QA,
      .files = {[TW_SURFACE] = {".B#", TEN_THOUSANDTHS}, [TW_QUALITY] = {".Fmask", FLAGS}}},
-    {"GLAD ARD", "/(?<tile>\\d{3}[EW]_\\d\\d[NS])/(?<interval>\\d{2,4})(?=\\.)", .qa = GLAD_QA,
+    {"GLAD ARD", "/(?<tile>\\d{3}[EW]_\\d\\d[NS])/(?<interval>\\d{2,4})(?=\\.)", .qa = GLAD_QA, .sensor = "GLAD",
      .files = {[TW_SURFACE] = {"", {1.0 / 40000, 0, 1, 65535}, -1}, [TW_QUALITY] = {"", FLAGS, 8}}},
     {"FORCE level 2", "/(?<tile>[^/]*)/(?<date>\\d{8})_LEVEL2_(?<sensor>LND0[45789]|SEN2[ABC])", .qa = FORCE_QA,
      .files = {[TW_SURFACE] = {"_BOA", TEN_THOUSANDTHS, -1}, [TW_TOP_OF_ATMOSPHERE] = {"_TOA", TEN_THOUSANDTHS, -1},
                [TW_QUALITY] = {"_QAI", FLAGS}}},
+    {"Sentinel-2 L2A", "/(?:L2A_)?T(?<tile>\\d\\d[A-Z]{3})_(?<date>\\d{8})T\\d{6}(?=_\\w{3}_[126]0m\\.)", .sensor = "MSI", .sentinel_2 = true, .qa = SCENE_CLASSES,
+     .files = {[TW_SURFACE] = {"_B#_10m|_B#_20m", {0.0001, 0, 1, 65534}}, [TW_QUALITY] = {"_SCL_20m", FLAGS}}},
+    {"Sentinel-1, terrain-corrected", "/S1[A-D]_(?:IW|EW|S\\d)_(?:\\w{4}_\\w{4}_)?(?<date>\\d{8})T(?<time>\\d{6})[^/]*(?=_V[VH]\\.)", .sensor = "SAR", .qa = NO_QA,
+     .files = {[TW_SURFACE] = {"_#", {1, 0, -1e30, 1e30}}}},
     {0},
 };
 
-#define TM {NULL, "1", "2", "3", "4", "5", "7", "6"}
-#define OLI {"1", "2", "3", "4", "5", "6", "7", "10"}
+#define TM {NULL, "1", "2", "3", "4", "5", "7", [TW_THERMAL_ROLE] = "6"}
+#define OLI {"1", "2", "3", "4", "5", "6", "7", [TW_THERMAL_ROLE] = "10"}
 #define SIX_BANDS {NULL, "1", "2", "3", "4", "5", "6", NULL}
 #define TEN_BANDS {NULL, "1", "2", "3", "8", "9", "10", NULL}
 
@@ -102,7 +114,9 @@ const TwSensor tw_sensors[] = {
     {"SEN2A", "SEN2A|S2A|sentinel-2", TEN_BANDS},
     {"SEN2B", "SEN2B|S2B|sentinel-2", TEN_BANDS},
     {"SEN2C", "SEN2C|S2C|sentinel-2", TEN_BANDS},
-    {"GLAD", "GLAD", SIX_BANDS}, /* for a family whose names give no sensor */
+    {"GLAD", "GLAD", SIX_BANDS},
+    {"MSI", "MSI|S2|sentinel-2", {NULL, "02", "03", "04", "08", "11", "12"}},
+    {"SAR", "SAR|S1|sentinel-1", {[TW_VV] = "VV", [TW_VH] = "VH"}},
     {0},
 };
 

@@ -3,9 +3,21 @@
 
 #include "layers/metrics.h"
 
-/* Band roles, by rising wavelength. */
-#define TW_ROLE_NAMES "coastal|blue|green|red|nir|swir1|swir2"
-typedef enum { TW_COASTAL, TW_BLUE, TW_GREEN, TW_RED, TW_NIR, TW_SWIR1, TW_SWIR2, TW_THERMAL_ROLE, TW_ROLES } TwRole;
+/* Band roles, by rising wavelength, and then those of radar. */
+#define TW_ROLE_NAMES "coastal|blue|green|red|nir|swir1|swir2|vv|vh"
+typedef enum {
+    TW_COASTAL,
+    TW_BLUE,
+    TW_GREEN,
+    TW_RED,
+    TW_NIR,
+    TW_SWIR1,
+    TW_SWIR2,
+    TW_VV,
+    TW_VH,
+    TW_THERMAL_ROLE,
+    TW_ROLES
+} TwRole;
 
 #define TW_QA_CLASS_NAMES "fill|cloud|dilated-cloud|cirrus|shadow|snow|water"
 typedef enum {
@@ -54,6 +66,8 @@ typedef struct {
     int saturation_shift;       /* a band's bit is its number plus this */
     const char *metadata_group; /* of the MTL file, with the scale of reflectance; NULL if there is none */
     bool needs_metadata;        /* also for the sun's elevation, by which reflectance is divided */
+    const char *sensor;         /* its code, if the names give none */
+    bool sentinel_2;            /* its bands have several resolutions, and the folder's name gives their offset */
     TwFileRule files[TW_PLANE_KINDS];
     const TwQaRule *qa; /* for each TwQaClass */
 } TwFamily;

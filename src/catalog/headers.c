@@ -45,7 +45,11 @@ static void note_missing(TwProduct *product, const TwPlane *plane, TwProductFile
     g_autoptr(GString) ending = g_string_new_len(endings, exists ? (gssize)strcspn(endings, "|") : 0);
     g_string_replace(ending, "#", number ? number : "", 1);
     if (ending->len > 0 && plane->kind != TW_METADATA)
-        g_string_append(ending, product->family->preference == 1 || product->family->adjusted ? ".tif" : ".TIF");
+        g_string_append(ending,
+                        product->family->sentinel_2 ? ".jp2"
+                        : product->family->preference == 1 || product->family->adjusted || product->family->sensor
+                            ? ".tif"
+                            : ".TIF");
     const char *band = plane->band ? plane->band : "", *space = plane->band ? " " : "";
     const char *need = plane->kind >= TW_FIRST_ANGLE ? "; NBAR needs all four angle bands" : "";
     g_autofree char *problem =
@@ -85,6 +89,17 @@ static void apply_settings(const json_t *settings, TwEncoding *encoding)
     encoding->fill = tw_json_number(settings, "nodata", encoding->fill);
 }
 
+/* Makes the header of a coarser band read as if each of its pixels were several of the first band's. */
+static void refine_header(TwHeader *header, const TwHeader *first, TwEncoding *encoding)
+{
+    TwGrid own = header->grid;
+    int factor = (int)CLAMP(round(own.size_x / first->grid.size_x), 1, 6);
+    if (tw_grid_init(&header->grid, own.crs, (double[]){own.left, own.top},
+                     (double[]){own.size_x / factor, own.size_y / factor}, header->width * factor,
+                     header->height * factor))
+        encoding->coarseness = factor - 1;
+}
+
 static void find_encoding(Inspection *inspection, size_t index)
 {
     const TwProduct *product = inspection->product;
@@ -104,9 +119,18 @@ static void find_encoding(Inspection *inspection, size_t index)
         encoding->range.scale = header->scale;
         encoding->range.offset = header->offset;
     }
+    bool has_offset = product->family->sentinel_2 && plane->band && header->offset == 0;
+    encoding->range.offset = has_offset && product->produced >= 400 ? -0.1 : encoding->range.offset;
     if (plane->band)
         apply_settings(inspection->catalog->request.settings, encoding);
-    if (encoding->band >= header->band_count)
+    if (product->family->sentinel_2 && inspection->first_read >= 0)
+        refine_header(&inspection->headers[index], &inspection->headers[inspection->first_read], encoding);
+
+    if (has_offset && product->produced == 0 && !tw_json_at(inspection->catalog->request.settings, "offset"))
+        inspection->problems[index] =
+            g_strdup("lies outside its SAFE folder, whose name gives the processing baseline. Set the series' "
+                     "`offset`: -0.1 from baseline 04.00 on, and 0 before");
+    else if (encoding->band >= header->band_count)
         inspection->problems[index] =
             g_strdup_printf("has %d bands, and band %d is needed", header->band_count, encoding->band + 1);
     else if (!header->north_up || (product->family->pattern && !*header->grid.crs))

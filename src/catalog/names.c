@@ -51,13 +51,24 @@ static void parse_tile(const GMatchInfo *match, TwProductName *name)
                number / 1000 + shift, number % 1000);
 }
 
-static const TwSensor *parse_sensor(const GMatchInfo *match)
+static const TwSensor *parse_sensor(const GMatchInfo *match, const TwFamily *family)
 {
     g_autofree char *code = group_text(match, "sensor");
     for (const TwSensor *sensor = tw_sensors; sensor->code; sensor++)
-        if (g_ascii_strcasecmp(sensor->code, *code ? code : "GLAD") == 0)
+        if (g_ascii_strcasecmp(sensor->code, *code ? code : family->sensor) == 0)
             return sensor;
     return NULL;
+}
+
+/* The baseline stands for when it was produced. The halves of a split datastrip differ only in the last time. */
+static void parse_safe_folder(const char *path, TwProductName *name)
+{
+    g_auto(GStrv) parts = g_regex_split_simple("^.*MSIL2A_\\d{8}T\\d{6}_N(\\d{4})_R\\d{3}_T\\w{5}_\\d{8}T(\\d{6})",
+                                               path, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    if (g_strv_length(parts) < 3)
+        return;
+    name->produced = (int32_t)strtol(parts[1], NULL, 10);
+    name->time = (int32_t)strtol(parts[2], NULL, 10);
 }
 
 bool tw_parse_product_name(const char *path, TwProductName *name)
@@ -77,7 +88,7 @@ bool tw_parse_product_name(const char *path, TwProductName *name)
         if (!g_regex_match(*pattern, tail, 0, &match) || !g_match_info_fetch_pos(match, 0, NULL, &end))
             continue;
         *name = (TwProductName){family,
-                                parse_sensor(match),
+                                parse_sensor(match, family),
                                 "",
                                 parse_day(match),
                                 group_number(match, "time"),
@@ -85,6 +96,8 @@ bool tw_parse_product_name(const char *path, TwProductName *name)
                                 group_number(match, "produced"),
                                 (size_t)(tail - path + end)};
         parse_tile(match, name);
+        if (family->sentinel_2)
+            parse_safe_folder(path, name);
         return name->day > 0 && name->sensor;
     }
     return false;
@@ -100,7 +113,7 @@ bool tw_ending_fits(const char *ending, const TwFileRule *rule, const char *band
             at = at && expected && g_ascii_strncasecmp(at, expected, length) == 0 ? at + length : NULL;
         }
         /* Metadata files name their own extension. */
-        if (at && (*at ? tw_match_choice(at, ".tif|.tiff") : strchr(ending, '.') && !strchr(rule->endings, '#')))
+        if (at && (*at ? tw_match_choice(at, ".tif|.tiff|.jp2") : strchr(ending, '.') && !strchr(rule->endings, '#')))
             return true;
     }
     return false;

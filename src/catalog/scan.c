@@ -51,7 +51,7 @@ static void note_entry(void *context, const char *name, bool is_folder, const Tw
     g_autofree char *path = g_strconcat(listing->folder, "/", name, NULL);
     if (is_folder)
         put_folder(listing, path, identity);
-    else if (tw_path_ends_in(name, ".tif|.tiff|.tar|.tar.gz|.tgz|.zip|" METADATA_ENDINGS))
+    else if (tw_path_ends_in(name, ".tif|.tiff|.jp2|.tar|.tar.gz|.tgz|.zip|" METADATA_ENDINGS))
         g_ptr_array_add(listing->files, g_steal_pointer(&path));
 }
 
@@ -79,7 +79,7 @@ static bool belongs_to_product(Listing *listing, const char *path)
     if (!tw_parse_product_name(path, &listing->name) || !strchr("_.", path[listing->name.stem_length]))
         return false;
     const char *ending = path + listing->name.stem_length, *own = listing->name.family->files[TW_QUALITY].endings;
-    if (!*own || !tw_match_choice(ending, ".tif|.tiff")) {
+    if (!own || !*own || !tw_match_choice(ending, ".tif|.tiff")) {
         listing->stem = g_strndup(path, listing->name.stem_length);
         listing->admitted = tw_request_admits(listing->request, &listing->name);
         put_product(listing);

@@ -1,5 +1,6 @@
 #include "config/config.h"
 
+#include "base/json.h"
 #include "base/text.h"
 #include "config/document.h"
 #include "config/options.h"
@@ -200,6 +201,39 @@ json_t *tw_resolve_arguments(const char *command, const json_t *typed, const TwO
     return tw_config_resolve(config, "", typed, options, error);
 }
 
+json_t *tw_config_groups(const json_t *values)
+{
+    json_t *names = json_object_get(values, "series") ? json_pack("[s]", "metrics") : json_array(), *unused = NULL;
+    const char *name = NULL;
+    json_object_foreach (json_object_get(values, "layers"), name, unused)
+        json_array_append_new(names, json_string(name));
+    return names;
+}
+
+/* A network as `model.path` is short for a layer that runs it on the features, and a model that takes its answers. */
+static void expand_network(json_t *values)
+{
+    const char *path = tw_json_text(values, "model.path");
+    g_autofree char *lower = path ? g_ascii_strdown(path, -1) : NULL;
+    if (!path || (!g_str_has_suffix(lower, ".onnx") && !tw_json_is(values, "model.kind", "onnx")))
+        return;
+    json_t *features = json_object_get(values, "features"),
+           *reference = json_array_get(json_object_get(values, "reference"), 0);
+    tw_json_put(values, "layers.network",
+                json_pack("{ss so ss*}", "network", path, "inputs",
+                          features ? json_incref(features) : tw_config_groups(values), "output",
+                          reference && !tw_json_is(reference, "type", "class") ? "value" : NULL));
+    json_object_set_new(values, "features", json_pack("[s]", "network"));
+    json_object_set_new(values, "model", json_pack("{ss}", "kind", "onnx"));
+}
+
+static bool resolve_job(TwConfig *config, GError **error)
+{
+    config->values = tw_config_resolve(config, "", config->typed, tw_job_options, error);
+    expand_network(config->values);
+    return config->values != NULL;
+}
+
 TwConfig *tw_config_parse(const char *path, GBytes *text, const char *const *overrides, GError **error)
 {
     g_autoptr(TwConfig) config = config_new(path);
@@ -214,8 +248,7 @@ TwConfig *tw_config_parse(const char *path, GBytes *text, const char *const *ove
     for (; overrides && *overrides; overrides++)
         if (!override(config, *overrides, error))
             return NULL;
-    config->values = tw_config_resolve(config, "", config->typed, tw_job_options, error);
-    return config->values ? g_steal_pointer(&config) : NULL;
+    return resolve_job(config, error) ? g_steal_pointer(&config) : NULL;
 }
 
 TwConfig *tw_config_vary(const TwConfig *config, const json_t *changes, GError **error)
@@ -232,8 +265,7 @@ TwConfig *tw_config_vary(const TwConfig *config, const json_t *changes, GError *
         change(variant, key, value);
         g_hash_table_insert(variant->lines, g_ascii_strdown(key, -1), g_hash_table_lookup(config->lines, "compare"));
     }
-    variant->values = tw_config_resolve(variant, "", variant->typed, tw_job_options, error);
-    return variant->values ? g_steal_pointer(&variant) : NULL;
+    return resolve_job(variant, error) ? g_steal_pointer(&variant) : NULL;
 }
 
 void tw_config_free(TwConfig *config)

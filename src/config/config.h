@@ -20,6 +20,9 @@ TwConfig *tw_config_vary(const TwConfig *config, const json_t *changes, GError *
 void tw_config_free(TwConfig *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TwConfig, tw_config_free)
 
+/* The names of the groups in resolved values, as a list that the caller owns. */
+json_t *tw_config_groups(const json_t *values);
+
 /* Resolves a section that was left TW_OPEN. `key` is where it stands in the file. */
 json_t *tw_config_resolve(const TwConfig *config, const char *key, const json_t *typed, const TwOption *options,
                           GError **error);

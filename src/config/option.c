@@ -152,6 +152,12 @@ json_t *tw_option_parse(const TwOption *option, const char *text, const char *fo
     return value;
 }
 
+double tw_length_metres(const json_t *length)
+{
+    return json_number_value(json_object_get(length, "value")) *
+           json_number_value(json_object_get(length, "metres_per_unit"));
+}
+
 void tw_options_describe(const TwOption *options, const char *prefix, GString *page)
 {
     for (const TwOption *option = options; option->name; option++) {
@@ -162,7 +168,7 @@ void tw_options_describe(const TwOption *options, const char *prefix, GString *p
         g_string_append_printf(page, "| `%s%s` | %s%s | %s | %s |\n", prefix, option->name, type,
                                option->flags & TW_LIST ? (*type ? ", or a list" : "one, or a list") : "", fallback,
                                option->help);
-        if (option->section)
+        if (option->section && !strstr(option->help, "has the keys of"))
             tw_options_describe(option->section, inner, page);
     }
 }

@@ -41,5 +41,8 @@ typedef struct TwOption {
 /* Parses one value that is neither a section nor a list. On failure returns NULL and says what was expected. */
 json_t *tw_option_parse(const TwOption *option, const char *text, const char *folder, char **expected);
 
+/* Of a TW_LENGTH that has been parsed. */
+double tw_length_metres(const json_t *length);
+
 /* Appends a Markdown table row for each option, with `prefix` before its name. */
 void tw_options_describe(const TwOption *options, const char *prefix, GString *page);

@@ -1,4 +1,5 @@
 #include "config/options.h"
+#include "models/training.h"
 
 // clang-format off
 static const TwOption REGION[] = {
@@ -36,9 +37,9 @@ static const TwOption REFERENCE[] = {
 };
 
 static const TwOption MODEL[] = {
-    {"kind", TW_CHOICE, .fallback = "random-forest", .choices = "bagged-trees|random-forest|boosted-trees", .help = "The learner."},
-    {"path", TW_PATH, .help = "A model.h5 to apply, in place of training one."},
-    {"trees", TW_INTEGER, .least = 1, .greatest = 5000, .help = "How many trees."},
+    {"kind", TW_CHOICE, .fallback = "random-forest", .choices = "random-forest|bagged-trees|regularised-forest|boosted-trees|svm|elm|bagged-mars|threshold|onnx", .help = "The learner."},
+    {"path", TW_PATH, .help = "A model.h5, or a network as an .onnx file, to apply in place of training one."},
+    {"trees", TW_INTEGER, .least = 1, .greatest = 5000, .help = "How many trees, or splines."},
     {"sample_fraction", TW_NUMBER, TW_POSITIVE, .greatest = 1, .help = "The share of the training pixels that each tree is grown on."},
     {"max_rows", TW_INTEGER, .greatest = 1e9, .help = "The most pixels that a tree is grown on; 0 for no limit."},
     {"replace", TW_FLAG, .help = "Whether a tree's pixels are drawn with replacement."},
@@ -50,6 +51,16 @@ static const TwOption MODEL[] = {
     {"criterion", TW_CHOICE, .fallback = "gini", .choices = "gini|entropy", .help = "The impurity of classes."},
     {"class_weights", TW_OPEN, .help = "`balanced`, or a weight for some classes by name, such as {debris: 3}."},
     {"learning_rate", TW_NUMBER, TW_POSITIVE, .greatest = 1, .help = "Of boosted trees."},
+    {"penalty", TW_NUMBER, TW_POSITIVE, .greatest = 1, .help = "Of a regularised forest: the share of its gain that counts for a feature that no tree has used yet."},
+    {"cost", TW_NUMBER, TW_POSITIVE, .greatest = 1e9, .help = "Of `svm` and `elm`: the weight of errors against that of smoothness."},
+    {"gamma", TW_NUMBER, TW_POSITIVE, .greatest = 1e6, .help = "Of `svm`: the narrowness of its kernel, on standardised features. By default 1 / features."},
+    {"units", TW_INTEGER, .least = 1, .greatest = 5000, .help = "The hidden units of `elm`, or the most terms of a spline."},
+    {"activation", TW_CHOICE, .choices = TW_ACTIVATION_NAMES, .help = "Of `elm`."},
+    {"degree", TW_INTEGER, .least = 1, .greatest = 5, .help = "Of `bagged-mars`: how many features one term may multiply."},
+    {"threshold", TW_NUMBER, .help = "Of the kind `threshold`: divides the values above it from the rest. By default the best."},
+    {"repeats", TW_INTEGER, .greatest = 100, .help = "Measures permutation importance, as the mean over this many models. By default once if `select` needs it or the model has no trees."},
+    {"select", TW_TEXT, .help = "Keeps this many of the most important features, or `all`. With `forward`, adds them in order until accuracy stops rising."},
+    {"per_epoch", TW_FLAG, .help = "Trains a model for each of `epochs`, on that epoch's reference."},
     {"correction", TW_FLAG, .fallback = "false", .help = "Undoes the pull of values towards the middle, at some cost in RMSE."},
     {0},
 };
@@ -83,6 +94,62 @@ static const TwOption VALIDATION[] = {
     {0},
 };
 
+static const TwOption RULE[] = {
+    {"class", TW_TEXT, .help = "What the pixels become: a class, a new name, or `nodata`."},
+    {"from", TW_TEXT, TW_LIST, .help = "Only pixels of these classes. With no other condition, this merges them."},
+    {"where", TW_TEXT, .help = "Only where this formula of layers holds, such as `ndsi > 0.4`."},
+    {"inside", TW_PATH, .help = "Only inside these polygons."},
+    {"field", TW_TEXT, .help = "Their column with the class of each, in place of `class`."},
+    {"layer", TW_TEXT, .help = "The layer of a file that has several."},
+    {0},
+};
+
+static const TwOption SHAPES[] = {
+    {"path", TW_PATH, TW_REQUIRED, .help = "In any OGR format and CRS."},
+    {"field", TW_TEXT, .help = "The column with their names."},
+    {"layer", TW_TEXT, .help = "The layer of a file that has several."},
+    {0},
+};
+
+static const TwOption OBJECTS[] = {
+    {"class", TW_TEXT, TW_LIST | TW_REQUIRED, .help = "Pixels of these classes that touch along an edge are one object."},
+    {"min_area", TW_NUMBER, .fallback = "0", .greatest = 1e15, .help = "In square metres. Smaller objects are left out."},
+    {"basins", TW_SECTION, .section = SHAPES, .help = "Polygons that divide the objects."},
+    {"elevation", TW_TEXT, TW_LIST, .help = "A band of heights in metres, for elevation, slope, aspect and hypsometry."},
+    {"elevation_step", TW_LENGTH, .fallback = "100 m", .help = "Of the hypsometry."},
+    {"shares", TW_TEXT, TW_LIST, .help = "Classes of the model, before any rules, to give each object's share of."},
+    {"statistics", TW_TEXT, TW_LIST, .help = "Groups or bands to give each object's mean, standard deviation, minimum and maximum of."},
+    {"distance_to", TW_SECTION, .section = SHAPES, .help = "Shapes, such as glaciers, to give the distance to the nearest of."},
+    {"size_classes", TW_NUMBER, TW_LIST, "0.01, 0.05, 0.1, 0.5, 1, 5, 10", .greatest = 1e9, .help = "Where each but the first starts, in square kilometres."},
+    {"inventory", TW_SECTION, .section = SHAPES, .help = "Existing outlines to measure agreement with."},
+    {"reference", TW_SECTION, TW_LIST, .section = REFERENCE, .help = "Points or polygons with the type of some objects. It has the keys of `reference`."},
+    {"model", TW_OPEN, .help = "Gives each object a type. It has the keys of `model`, and is a random forest by default."},
+    {"buffer", TW_LENGTH, .fallback = "300 m", .help = "How much of an object's surroundings that model sees, up to 500 pixels."},
+    {"epoch", TW_TEXT, .help = "Which of `epochs`. By default the last."},
+    {0},
+};
+
+static const TwOption CHANGE[] = {
+    {"method", TW_CHOICE, .fallback = "irmad", .choices = "irmad|ir-mad", .help = "Iteratively reweighted multivariate alteration detection."},
+    {"before", TW_TEXT, TW_LIST, .help = "Groups or bands, or one of `epochs`. By default the first epoch."},
+    {"after", TW_TEXT, TW_LIST, .help = "Likewise. By default the last epoch."},
+    {"layers", TW_TEXT, TW_LIST, .help = "The groups or bands to compare between epochs. By default the features."},
+    {"threshold", TW_TEXT, .fallback = "auto", .help = "`auto`, on chi-square; a number k, for the mean +/- k standard deviations of `variate`; or `best`, for the k that agrees best with the reference."},
+    {"variate", TW_INTEGER, .least = 1, .greatest = 256, .help = "From 1, the least correlated. With `best` it is by default the one that agrees best."},
+    {"reference", TW_SECTION, TW_LIST, .section = REFERENCE, .help = "Classes, of which 0 or `unchanged` is no change. It has the keys of `reference`."},
+    {"passes", TW_INTEGER, .least = 1, .greatest = 1000, .help = "Stops after this many passes, each over every pixel. 1 is plain MAD."},
+    {"tolerance", TW_NUMBER, .fallback = "1e-6", .least = 1e-12, .greatest = 0.1, .help = "It has converged once no correlation moves by this much."},
+    {"min_area", TW_NUMBER, .greatest = 1e15, .help = "Of a spot in hidden_change.gpkg, in square metres. By default 10 pixels."},
+    {0},
+};
+
+static const TwOption CHIPS[] = {
+    {"size", TW_INTEGER, .fallback = "512", .least = 16, .greatest = 2048, .help = "In pixels. The hold-out is then whole chips."},
+    {"negatives", TW_NUMBER, .fallback = "3", .greatest = 1e6, .help = "About the most chips of only the commonest class, for each of the others."},
+    {"object_size", TW_INTEGER, .fallback = "224", .least = 16, .greatest = 1024, .help = "The pixels that each polygon of objects.reference and its buffer are resampled to."},
+    {0},
+};
+
 static const TwOption REPORT[] = {
     {"title", TW_TEXT, .help = "The heading of the report."},
     {"detail", TW_NUMBER, TW_LIST, .help = "[x, y] or [longitude, latitude] of the map detail that compared settings are shown on. By default, where the most reference is."},
@@ -103,6 +170,11 @@ const TwOption tw_job_options[] = {
     {"compare", TW_OPEN, TW_LIST, .help = "Keys with lists of values, or named `cases`. All are scored on the same pixels, and the best is mapped."},
     {"epochs", TW_TEXT, TW_LIST, .help = "Periods to map under one model. Each stands in for {epoch} in the paths and years of the layers."},
     {"harmonise", TW_TEXT, .fallback = "true", .help = "Whether to put the features of all epochs on the scale of the reference's. The name of an epoch chooses another."},
+    {"rules", TW_SECTION, TW_LIST, .section = RULE, .help = "Change classes after the model, one rule after another."},
+    {"sieve", TW_INTEGER, .greatest = 10000, .help = "After the rules, a patch of fewer pixels takes the class around it."},
+    {"change", TW_SECTION, .section = CHANGE, .help = "Change between two groups or epochs. Needs no reference."},
+    {"objects", TW_SECTION, .section = OBJECTS, .help = "Patches of a class as polygons, in objects.gpkg and objects.csv."},
+    {"chips", TW_SECTION, .section = CHIPS, .help = "Has `tilewood sample` write chips to train networks on."},
     {"zones", TW_SECTION, TW_ALWAYS, .section = ZONES, .help = "Totals for polygons, in zones.csv and zones.gpkg."},
     {"report", TW_SECTION, TW_ALWAYS, .section = REPORT, .help = "report.html."},
     {"seed", TW_INTEGER, .fallback = "1", .greatest = 0x1p52, .help = "Fixes every random choice."},

@@ -22,7 +22,7 @@ static bool fill_difference(TwNode *node, TwWindow window, const float *const *i
                             GError **error)
 {
     (void)node, (void)error;
-    tw_normalised_difference(inputs[0], inputs[1], tw_window_pixels(window), columns[0].data);
+    TW_CALL(tw_normalised_difference)(inputs[0], inputs[1], tw_window_pixels(window), columns[0].data);
     return true;
 }
 

@@ -3,8 +3,11 @@
 #include "base/text.h"
 #include "graph/series.h"
 
-static const TwOperation *const OPERATIONS[] = {&tw_series_operation, &tw_raster_operation, &tw_difference_operation,
-                                                &tw_expression_operation};
+static const TwOperation *const OPERATIONS[] = {
+    &tw_series_operation,        &tw_raster_operation,  &tw_difference_operation, &tw_expression_operation,
+    &tw_focal_operation,         &tw_texture_operation, &tw_terrain_operation,    &tw_temperature_operation,
+    &tw_backscatter_operation,   &tw_decibel_operation, &tw_power_operation,      &tw_despeckle_operation,
+    &tw_decomposition_operation, &tw_network_operation};
 
 enum { MOST_GROUPS = 1000, LONGEST_CHAIN = 64 };
 
@@ -87,7 +90,10 @@ static TwNode *find_node(TwGraph *graph, const char *group, const char *epoch, G
     if (!operation)
         return NULL;
     if (varies && !epoch) {
-        tw_config_fail(graph->config, top ? "series" : key, error, "uses {epoch}, but the config has no `epochs`");
+        tw_config_fail(graph->config, top ? "series" : key, error,
+                       json_object_get(graph->config->values, "epochs")
+                           ? "uses {epoch}, so say which is meant, as in name@2007"
+                           : "uses {epoch}, but the config has no `epochs`");
         return NULL;
     }
     group = g_intern_string(group);
@@ -163,6 +169,9 @@ static bool bind_node(TwNode *node, GError **error)
     if (node->bound || !node->number || !node->graph->region)
         return true;
     node->bound = true;
+    for (guint i = 0; i < node->inputs->len; i++)
+        if (!bind_node(tw_node_input(node, i).node, error))
+            return false;
     return !node->operation->bind || node->operation->bind(node, node->graph->region, error);
 }
 
@@ -172,7 +181,8 @@ static void derive_identity(TwNode *node)
 {
     json_auto_t *settings = json_deep_copy(node->settings);
     json_t *own = node->operation == &tw_series_operation ? json_object_get(settings, "series") : settings;
-    for (const char *const *key = (const char *const[]){"path", "years", "weeks", "sensors", "check_reflectance", NULL};
+    for (const char *const *key =
+             (const char *const[]){"path", "network", "years", "weeks", "sensors", "check_reflectance", NULL};
          *key; key++)
         json_object_del(own, *key);
     node->settings_key = tw_key(TW_VERSION);
@@ -273,15 +283,29 @@ bool tw_graph_find(TwGraph *graph, const char *name, const char *epoch, const ch
     return !*band || find_band(node, band, key, bands, error);
 }
 
-bool tw_node_add_inputs(TwNode *node, const char *name, GError **error)
+bool tw_node_add_inputs(TwNode *node, const json_t *names, GError **error)
 {
-    return tw_graph_find(node->graph, name, node->epoch, node->key, node->inputs, error);
+    TW_JSON_EACH (name, names)
+        if (!tw_graph_find(node->graph, json_string_value(name), node->epoch, node->key, node->inputs, error))
+            return false;
+    return true;
+}
+
+size_t tw_node_complex_inputs(const TwNode *node)
+{
+    size_t pairs = 0;
+    for (size_t i = 0; i + 1 < node->inputs->len; i += 2) {
+        TwBandRef first = tw_node_input(node, i), second = tw_node_input(node, i + 1);
+        pairs += g_str_has_suffix(tw_node_band(first.node, first.band)->name, "_real") &&
+                 g_str_has_suffix(tw_node_band(second.node, second.band)->name, "_imaginary");
+    }
+    return pairs;
 }
 
 bool tw_node_add_input(TwNode *node, const char *name, GError **error)
 {
     guint before = node->inputs->len;
-    return tw_node_add_inputs(node, name, error) &&
+    return tw_graph_find(node->graph, name, node->epoch, node->key, node->inputs, error) &&
            (node->inputs->len == before + 1 ||
             tw_node_fail(node, NULL, error, "'%s' has %u bands; name one, as in %s.%s", name,
                          node->inputs->len - before, name,
@@ -292,13 +316,14 @@ void tw_graph_layout(const TwGraph *graph, TwLayout *layout)
 {
     for (guint i = 0; i < graph->nodes->len; i++) {
         const TwNode *node = graph->nodes->pdata[i];
-        if (node->number && node->operation->layout) {
+        layout->band_count += node->bands->len;
+        layout->block_side = MAX(layout->block_side, node->block_side);
+        if (node->number && node->operation->layout && !layout->tiles) {
             layout->tiles = g_array_new(FALSE, FALSE, sizeof(TwTile));
             node->operation->layout(node, layout);
-            return;
         }
     }
-    g_assert_not_reached(); /* every chain of layers ends in a file */
+    g_assert(layout->tiles); /* every chain of layers ends in a file */
 }
 
 bool tw_graph_bind(TwGraph *graph, const TwRegion *region, GError **error)

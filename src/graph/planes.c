@@ -164,16 +164,42 @@ static bool has_usable_pixels(const void *context, TwWindow in_file)
     return false;
 }
 
+/* Reads a window of the product's footprint. A pixel of a coarser band stands for each of those that it covers. */
+static bool read_footprint(TwPlaneReader *reader, const TwProduct *product, size_t plane, TwWindow window,
+                           const TwWanted *wanted, bool as_float, void *samples, size_t stride, GError **error)
+{
+    TwSource *source = find_source(reader, product, plane);
+    int band = product->files[plane].encoding->band, factor = product->files[plane].encoding->coarseness + 1;
+    TwWindow own = {window.column / factor, window.row / factor,
+                    (window.column + window.width - 1) / factor - window.column / factor + 1,
+                    (window.row + window.height - 1) / factor - window.row / factor + 1};
+    tw_autofree_aligned void *coarse = factor > 1 ? tw_alloc_aligned(tw_window_pixels(own), sizeof(float)) : NULL;
+    if (!(as_float ? tw_source_read_float(source, band, own, coarse ? coarse : samples,
+                                          coarse ? (size_t)own.width : stride, error)
+                   : tw_source_read(source, band, own, coarse ? NULL : wanted, coarse ? coarse : samples,
+                                    coarse ? (size_t)own.width : stride, error)))
+        return false;
+    for (int32_t row = 0; coarse && row < window.height; row++) {
+        size_t from = tw_window_index(own, own.column, (window.row + row) / factor), to = (size_t)row * stride;
+        for (int32_t i = 0, left = factor - window.column % factor; i < window.width; i++) {
+            if (as_float)
+                ((float *)samples)[to + i] = ((const float *)coarse)[from];
+            else
+                ((uint16_t *)samples)[to + i] = ((const uint16_t *)coarse)[from];
+            from += --left == 0;
+            left = left ? left : factor;
+        }
+    }
+    return true;
+}
+
 static bool read_warped(TwPlaneReader *reader, const TwVisit *visit, size_t plane, bool as_float, void *samples,
                         GError **error)
 {
     prepare_warp(reader, visit->coverage);
     TwWindow window = reader->warp.window;
-    TwSource *source = find_source(reader, visit->product, plane);
-    int band = visit->product->files[plane].encoding->band;
     tw_autofree_aligned void *own = tw_alloc_aligned(tw_window_pixels(window), as_float ? 4 : 2);
-    if (!(as_float ? tw_source_read_float(source, band, window, own, (size_t)window.width, error)
-                   : tw_source_read(source, band, window, NULL, own, (size_t)window.width, error)))
+    if (!read_footprint(reader, visit->product, plane, window, NULL, as_float, own, (size_t)window.width, error))
         return false;
     const int32_t *nearest = reader->warp.nearest;
     for (size_t i = 0; i < (as_float ? reader->pixels : 0); i++)
@@ -190,12 +216,10 @@ static bool read_samples(TwPlaneReader *reader, const TwVisit *visit, size_t pla
         return read_warped(reader, visit, plane, as_float, samples, error);
     TwWindow reach = visit->coverage->reach, part = tw_window_intersection(reach, reader->window);
     TwWindow in_file = {part.column - reach.column, part.row - reach.row, part.width, part.height};
-    TwSource *source = find_source(reader, visit->product, plane);
-    int band = visit->product->files[plane].encoding->band;
-    size_t first = tw_window_index(reader->window, part.column, part.row), stride = (size_t)reader->window.width;
+    size_t first = tw_window_index(reader->window, part.column, part.row) * (as_float ? 4 : 2);
     TwWanted wanted = {has_usable_pixels, &(Interest){reader, visit}};
-    return as_float ? tw_source_read_float(source, band, in_file, (float *)samples + first, stride, error)
-                    : tw_source_read(source, band, in_file, &wanted, (uint16_t *)samples + first, stride, error);
+    return read_footprint(reader, visit->product, plane, in_file, &wanted, as_float, (char *)samples + first,
+                          (size_t)reader->window.width, error);
 }
 
 bool tw_read_plane(TwPlaneReader *reader, const TwVisit *visit, size_t plane, uint16_t *samples, GError **error)

@@ -10,6 +10,7 @@ enum {
     BLOCK_SIDE = 256,
     UNALIGNED_SIDE = 1024, /* a file's blocks on the rim of a window are inflated twice, so the window must be large */
     WIDEST_STRIP = 8192,
+    MOST_VALUES = 16 << 20, /* of all bands in a block */
     CELL_SIDE = 1024,
     MOST_BLOCKS = 4000000,
     LONGEST_SIDE = 2000000,
@@ -145,10 +146,15 @@ static TwWindow first_block(const TwTile *tile, bool is_series)
     return (TwWindow){tile->window.column, tile->window.row, width, height};
 }
 
-static void cut_tile(TwRegion *region, const TwTile *tiles, uint32_t index, bool is_series)
+static void cut_tile(TwRegion *region, const TwTile *tiles, uint32_t index, const TwLayout *input)
 {
     TwWindow part = tw_window_intersection(tiles[index].window, region->grid.extent),
-             first = first_block(&tiles[index], is_series);
+             first = first_block(&tiles[index], input->is_series);
+    if (input->block_side > 0)
+        first = (TwWindow){0, 0, input->block_side, input->block_side};
+    while (!input->is_series && !input->block_side && first.height > 8 &&
+           tw_window_pixels(first) * input->band_count > MOST_VALUES)
+        first.height = (first.height + 1) / 2;
     g_autoptr(GArray) earlier = g_array_new(FALSE, FALSE, sizeof(TwWindow));
     for (uint32_t i = 0; i < index; i++)
         if (tw_window_meets(tiles[i].window, part))
@@ -179,7 +185,7 @@ static bool cut_into_blocks(const TwConfig *config, TwRegion *region, const TwLa
                               "a map of %d x %d pixels is past the limit of 2 million a side and 260 billion in all",
                               extent.width, extent.height);
     for (guint i = 0; i < input->tiles->len; i++)
-        cut_tile(region, tiles, i, input->is_series);
+        cut_tile(region, tiles, i, input);
     return region->blocks->len > 0 || tw_config_fail(config, "region", error, "no input lies in the region");
 }
 

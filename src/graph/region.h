@@ -19,6 +19,8 @@ typedef struct {
     TwGrid grid;
     GArray *tiles; /* TwTile */
     bool is_series;
+    int32_t block_side; /* that a layer asks for, in place of what suits the files; or 0 */
+    size_t band_count;  /* of all the layers that a block must hold */
 } TwLayout;
 
 typedef struct {

@@ -54,9 +54,9 @@ static TwNode *find_series(const GArray *refs)
     return found;
 }
 
-static void add_companions(TwSelection *selection)
+static void choose_colours(TwSelection *selection)
 {
-    TwNode *series = find_series(selection->refs), *first = ref_at(selection->refs, 0).node;
+    const TwNode *first = ref_at(selection->refs, 0).node;
     size_t run = 0;
     while (run < selection->feature_count && ref_at(selection->refs, run).node == first)
         run++;
@@ -64,6 +64,11 @@ static void add_companions(TwSelection *selection)
     for (int i = 0; i < 3; i++) /* infrared to visible, if the bands run by wavelength */
         selection->colours[i] = (int)((run - 1) * (size_t)(4 - i) / (run > 3 ? 5 : 4));
     selection->observations = selection->snow = -1;
+}
+
+static void add_companions(TwSelection *selection)
+{
+    TwNode *series = find_series(selection->refs);
     if (!series)
         return;
     selection->observations =
@@ -98,28 +103,68 @@ bool tw_graph_open(TwGraph *graph, const json_t *names, const char *epoch, const
     return find_all(graph, names, epoch, key, refs, error);
 }
 
-TwSelection *tw_selection_new(TwGraph *graph, const json_t *names, const char *epoch, const char *key, GError **error)
+static TwSelection *empty_selection(TwGraph *graph)
 {
-    g_autoptr(GArray) refs = g_array_new(FALSE, FALSE, sizeof(TwBandRef));
-    if (!find_all(graph, names, epoch, key, refs, error))
-        return NULL;
     TwSelection *selection = g_new(TwSelection, 1);
     *selection = (TwSelection){graph, g_array_new(FALSE, FALSE, sizeof(TwBandRef)),
                                g_array_new(FALSE, FALSE, sizeof(TwBand)), .key = tw_key("selection")};
-    for (guint i = 0; i < refs->len; i++) {
-        g_autofree char *name = output_name(ref_at(refs, i), epoch);
-        add_band(selection, ref_at(refs, i), name);
-    }
-    selection->feature_count = selection->refs->len;
-    add_companions(selection);
+    return selection;
+}
+
+static TwSelection *with_key(TwSelection *selection)
+{
     for (guint i = 0; i < selection->refs->len; i++) {
         TwBandRef ref = ref_at(selection->refs, i);
         TW_KEY_ADD(&selection->key, ref.node->settings_key);
         TW_KEY_ADD(&selection->key, ref.band);
         TW_KEY_ADD(&selection->key, tw_selection_bands(selection)[i].column.type);
         tw_key_add_text(&selection->key, tw_selection_bands(selection)[i].name);
+        selection->costly |= ref.node->series || ref.node->operation == &tw_series_operation ||
+                             ref.node->operation == &tw_network_operation;
     }
     return selection;
+}
+
+static TwSelection *select_refs(TwGraph *graph, const GArray *refs, const char *epoch)
+{
+    TwSelection *selection = empty_selection(graph);
+    g_array_append_vals(selection->refs, refs->data, refs->len);
+    for (guint i = 0; i < refs->len; i++) {
+        g_autofree char *name = output_name(ref_at(refs, i), epoch);
+        g_array_append_val(
+            selection->bands,
+            ((TwBand){g_intern_string(name), tw_node_band(ref_at(refs, i).node, ref_at(refs, i).band)->column}));
+    }
+    selection->feature_count = refs->len;
+    choose_colours(selection);
+    return with_key(selection);
+}
+
+TwSelection *tw_selection_of_inputs(const TwNode *node)
+{
+    return select_refs(node->graph, node->inputs, node->epoch);
+}
+
+TwSelection *tw_selection_plain(TwGraph *graph, const json_t *names, const char *epoch, const char *key, GError **error)
+{
+    g_autoptr(GArray) refs = g_array_new(FALSE, FALSE, sizeof(TwBandRef));
+    return find_all(graph, names, epoch, key, refs, error) ? select_refs(graph, refs, epoch) : NULL;
+}
+
+TwSelection *tw_selection_new(TwGraph *graph, const json_t *names, const char *epoch, const char *key, GError **error)
+{
+    g_autoptr(GArray) refs = g_array_new(FALSE, FALSE, sizeof(TwBandRef));
+    if (!find_all(graph, names, epoch, key, refs, error))
+        return NULL;
+    TwSelection *selection = empty_selection(graph);
+    for (guint i = 0; i < refs->len; i++) {
+        g_autofree char *name = output_name(ref_at(refs, i), epoch);
+        add_band(selection, ref_at(refs, i), name);
+    }
+    selection->feature_count = selection->refs->len;
+    choose_colours(selection);
+    add_companions(selection);
+    return with_key(selection);
 }
 
 void tw_selection_free(TwSelection *selection)
@@ -169,14 +214,14 @@ static void demand_band(Demand *demands, TwBandRef ref, int halo)
 static bool needs_input(const Demand *demand, size_t input)
 {
     size_t run = demand->node->bands_per_input;
-    bool needed = run == 0;
+    bool needed = run == 0 && !demand->node->reads_inputs;
     for (size_t band = input * run; band < (input + 1) * run; band++)
         needed |= demand->wanted[band];
     return needed;
 }
 
 /* Indexed by the nodes' numbers, and worked out from the last back to the files. */
-static Demand *make_demands(const TwSelection *selection, const bool *wanted)
+static Demand *make_demands(const TwSelection *selection, const bool *wanted, bool to_fill)
 {
     Demand *demands = g_new0(Demand, selection->graph->opened + 1);
     for (guint i = 0; i < selection->refs->len; i++)
@@ -184,7 +229,7 @@ static Demand *make_demands(const TwSelection *selection, const bool *wanted)
             demand_band(demands, ref_at(selection->refs, i), 0);
     for (Demand *demand = demands + selection->graph->opened; demand > demands; demand--)
         for (guint i = 0; demand->node && i < demand->node->inputs->len; i++)
-            if (needs_input(demand, i))
+            if (!to_fill || needs_input(demand, i))
                 demand_band(demands, ref_at(demand->node->inputs, i), demand->halo + demand->node->halo);
     return demands;
 }
@@ -201,7 +246,7 @@ static void free_demands(const TwSelection *selection, Demand *demands)
 
 TwKey tw_selection_key(const TwSelection *selection, TwWindow window, double *cost)
 {
-    Demand *demands = make_demands(selection, NULL);
+    Demand *demands = make_demands(selection, NULL, false);
     TwKey parts[3] = {selection->key, selection->graph->region->key, {{0, 0}}}, key = {{0, 0}};
     double samples = (double)tw_window_pixels(window);
     memcpy(&parts[2], &window, sizeof window);
@@ -244,9 +289,19 @@ static bool meet_demand(const Demand *demands, Demand *demand, TwWindow core, GE
     return node->operation->fill(node, window, (const float *const *)inputs->pdata, demand->columns, error);
 }
 
+/* A plain selection can hold a band twice. */
+static bool is_taken_later(const TwSelection *selection, guint index)
+{
+    TwBandRef own = ref_at(selection->refs, index);
+    bool taken = false;
+    for (guint i = index + 1; i < selection->refs->len; i++)
+        taken |= ref_at(selection->refs, i).node == own.node && ref_at(selection->refs, i).band == own.band;
+    return taken;
+}
+
 TwColumn *tw_selection_fill(const TwSelection *selection, TwWindow window, const bool *wanted, GError **error)
 {
-    Demand *demands = make_demands(selection, wanted);
+    Demand *demands = make_demands(selection, wanted, true);
     bool met = true;
     for (Demand *demand = demands; met && demand <= demands + selection->graph->opened; demand++)
         met = !demand->node || meet_demand(demands, demand, window, error);
@@ -257,7 +312,7 @@ TwColumn *tw_selection_fill(const TwSelection *selection, TwWindow window, const
         columns[i] = tw_selection_bands(selection)[i].column;
         if (wanted && !wanted[i])
             continue;
-        if (demand->halo == 0) {
+        if (demand->halo == 0 && !is_taken_later(selection, i)) {
             columns[i].data = g_steal_pointer(&demand->columns[ref.band].data);
             continue;
         }
@@ -267,4 +322,17 @@ TwColumn *tw_selection_fill(const TwSelection *selection, TwWindow window, const
     }
     free_demands(selection, demands);
     return columns;
+}
+
+float *tw_selection_values(const TwSelection *selection, TwWindow window, GError **error)
+{
+    TwColumn *columns = tw_selection_fill(selection, window, NULL, error);
+    if (!columns)
+        return NULL;
+    size_t pixels = tw_window_pixels(window);
+    float *values = g_new(float, selection->feature_count *pixels);
+    for (size_t f = 0; f < selection->feature_count; f++)
+        tw_column_to_float(columns[f], pixels, values + f * pixels);
+    tw_columns_free(columns, selection->bands->len);
+    return values;
 }

@@ -12,6 +12,7 @@ typedef struct {
      * -1. */
     int observations, snow;
     int colours[3]; /* the bands to show as red, green and blue */
+    bool costly;    /* and so worth keeping in the cache */
     TwKey key;      /* of the settings, whatever the window */
 } TwSelection;
 
@@ -21,6 +22,13 @@ TW_CHECKED bool tw_graph_open(TwGraph *graph, const json_t *names, const char *e
 
 /* Collective. The same bands of a graph that is bound. */
 TwSelection *tw_selection_new(TwGraph *graph, const json_t *names, const char *epoch, const char *key, GError **error);
+/* Collective. Just the named bands, each as often as it is named. */
+TwSelection *tw_selection_plain(TwGraph *graph, const json_t *names, const char *epoch, const char *key,
+                                GError **error);
+
+/* The same for a node that reads its inputs itself. */
+TwSelection *tw_selection_of_inputs(const TwNode *node);
+
 void tw_selection_free(TwSelection *selection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TwSelection, tw_selection_free)
 
@@ -44,3 +52,6 @@ void tw_selection_needs(const TwSelection *selection, const bool *used, bool *wa
 
 /* A column for each band, with no data for those that are not wanted; NULL wants all. Free with tw_columns_free(). */
 TwColumn *tw_selection_fill(const TwSelection *selection, TwWindow window, const bool *wanted, GError **error);
+
+/* The features one after another, in physical units with NaN for nodata. The caller frees them. */
+float *tw_selection_values(const TwSelection *selection, TwWindow window, GError **error);

@@ -27,7 +27,7 @@ static const TwOption SERIES[] = {
     {"years", TW_RANGE, TW_LIST, .least = 1900, .greatest = 2999, .help = "By default all."},
     {"weeks", TW_RANGE, TW_LIST, .least = 1, .greatest = 53, .help = "Week 1 is days 1 to 7 of the year, and 45-10 wraps. By default all."},
     {"level", TW_CHOICE, .fallback = "sr", .choices = "toa|sr|nbar|nbar-weekly", .help = "The processing level."},
-    {"bands", TW_TEXT, TW_LIST | TW_REQUIRED, "red, nir, swir1, swir2", .help = "Of coastal, blue, green, red, nir, swir1 and swir2, or any names in a list."},
+    {"bands", TW_TEXT, TW_LIST | TW_REQUIRED, "red, nir, swir1, swir2", .help = "Of coastal, blue, green, red, nir, swir1 and swir2; vv and vh; or any names in a list."},
     {"percentiles", TW_NUMBER, TW_LIST, "10, 25, 50, 75, 90", .greatest = 100, .help = "Of each band and each normalised difference."},
     {"statistics", TW_CHOICE, TW_LIST, .choices = "min|max|mean|sd", .help = "Further metrics of each."},
     {"means_between", TW_RANGE, TW_LIST, .greatest = 100, .help = "Means of the observations between two percentiles, such as 25-75."},
@@ -41,7 +41,7 @@ static const TwOption SERIES[] = {
     {"nodata", TW_NUMBER, .help = "The stored number that is fill. Overrides what the file says."},
     {"check_reflectance", TW_FLAG, .fallback = "true", .help = "Whether to stop if reflectance is implausible for its scale."},
     {"mask", TW_SECTION, .section = MASK, .help = "For a list: which observations are not usable."},
-    {"range", TW_NUMBER, TW_LIST, .help = "For a list that is not reflectance: [least, greatest] of the values. Metrics resolve 1/65,000 of it."},
+    {"range", TW_NUMBER, TW_LIST, .help = "For radar, or a list that is not reflectance: [least, greatest] of the values. Metrics resolve 1/65,000 of it."},
     {0},
 };
 
@@ -128,6 +128,11 @@ static bool check_settings(TwNode *node, TwSeriesState *state, GError **error)
     state->reflectance = !range;
     state->least = range ? json_number_value(json_array_get(range, 0)) : -INFINITY;
     state->greatest = range ? json_number_value(json_array_get(range, 1)) : INFINITY;
+    TW_JSON_EACH (band, range ? NULL : json_object_get(state->settings, "bands"))
+        if (tw_role(json_string_value(band)) >= TW_VV)
+            return tw_node_fail(
+                node, "range", error,
+                "radar needs the range of its values, such as [0, 2] for power or [-50, 10] for decibels");
     if (range && (json_array_size(range) != 2 || state->least >= state->greatest))
         return tw_node_fail(node, "range", error, "give the least and the greatest value");
     if (json_object_get(state->settings, "mask") && !has_list(state->settings))

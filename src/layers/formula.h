@@ -29,6 +29,7 @@
     X(LOG10, "log10", 1, 0, tw_log(a) / G_LN10)                                                                        \
     X(LN, "ln", 1, 0, tw_log(a))                                                                                       \
     X(EXP, "exp", 1, 0, tw_exp(a))                                                                                     \
+    X(BETWEEN, "between", 3, 0, (a >= b) & (a <= c) ? a : NAN) \
     X(WHERE, "where", 3, 0, a != 0 ? b : c)
 // clang-format on
 

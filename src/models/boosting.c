@@ -1,7 +1,4 @@
-/* Gradient-boosted trees. XGBoost grows them, and our own kernel sends pixels down them.
- *
- * The model is one member, in which each tree follows a record that has HEADER as its feature, the number of its nodes
- * as `left`, and the class that it speaks for as its value. */
+/* Gradient-boosted trees. XGBoost grows them, and our own kernel sends pixels down them. */
 #include "base/bytes.h"
 #include "base/json.h"
 #include "base/stop.h"
@@ -13,13 +10,6 @@
 #ifdef TW_HAVE_XGBOOST
 #include <xgboost/c_api.h>
 #endif
-
-enum { HEADER = -2 };
-
-typedef struct {
-    TwDescent *descent;
-    int class;
-} Tree;
 
 #ifdef TW_HAVE_XGBOOST
 
@@ -46,8 +36,7 @@ static void put_tree(const json_t *tree, int class, float base, GByteArray *reco
         }
         TW_PUT(nodes, node);
     }
-    tw_put(records, &(TwTreeNode){HEADER, (int32_t)order->len, (float)class, 0}, sizeof(TwTreeNode));
-    tw_put(records, nodes->data, nodes->len);
+    tw_put_in_sequence(records, nodes, class);
 }
 
 static bool put_trees(BoosterHandle booster, float base, GByteArray *records)
@@ -128,33 +117,10 @@ static bool train(const TwModelSettings *settings, const TwTrainingSet *set, int
 #define train NULL
 #endif
 
-static void clear_tree(gpointer tree)
-{
-    tw_free_aligned(((Tree *)tree)->descent);
-}
-
 static bool prepare(TwModel *model)
 {
-    GArray *trees = model->state = g_array_new(FALSE, FALSE, sizeof(Tree));
-    g_array_set_clear_func(trees, clear_tree);
     model->answers = 2;
-    for (TwCursor cursor = tw_cursor(model->members->pdata[0]); cursor.left > 0;) {
-        TwTreeNode header;
-        TW_TAKE(&cursor, header);
-        const void *nodes = tw_take_view(&cursor, (uint32_t)header.left * sizeof header);
-        bool sound =
-            nodes && header.feature == HEADER && header.value >= 0 && header.value < (float)MAX(model->class_count, 1);
-        TwDescent *descent = sound ? tw_descent_new(nodes, (size_t)header.left, model) : NULL;
-        if (!descent)
-            return false;
-        g_array_append_val(trees, ((Tree){descent, (int)header.value}));
-    }
-    return trees->len > 0;
-}
-
-static void free_state(void *trees)
-{
-    g_array_unref(trees);
+    return tw_prepare_sequence(model);
 }
 
 static void answer(const TwModel *model, TwBatch *batch, float *answers)
@@ -164,7 +130,7 @@ static void answer(const TwModel *model, TwBatch *batch, float *answers)
     float leaves[TW_BATCH];
     TW_CALL(tw_descent_prepare)(model, batch);
     for (guint t = 0; t < trees->len; t++) {
-        Tree tree = g_array_index(trees, Tree, t);
+        TwTree tree = g_array_index(trees, TwTree, t);
         float *own = scores + (size_t)tree.class * TW_BATCH_STRIDE;
         TW_CALL(tw_descend)(tree.descent, batch, leaves);
         for (size_t i = 0; i < batch->count; i++)
@@ -173,5 +139,5 @@ static void answer(const TwModel *model, TwBatch *batch, float *answers)
     tw_scores_conclude(model, scores, batch->count, TW_LOG_ODDS, answers);
 }
 
-const TwModelKind tw_boosted_trees = {"boosted-trees", TW_FINAL, false,      tw_tree_fields, "XGBoost",
-                                      train,           prepare,  free_state, answer};
+const TwModelKind tw_boosted_trees = {"boosted-trees", TW_FINAL, false,         tw_tree_fields, "XGBoost",
+                                      train,           prepare,  tw_trees_free, answer};

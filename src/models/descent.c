@@ -1,6 +1,9 @@
 #include "models/descent.h"
+#include "base/bytes.h"
 
 #include <math.h>
+
+enum { HEADER = -2 };
 
 const TwBand tw_tree_fields[] = {{"feature", {.type = TW_INT32}},
                                  {"left", {.type = TW_INT32}},
@@ -64,4 +67,45 @@ TwDescent *tw_descent_new(const void *nodes, size_t count, TwModel *model)
     }
     choose_crown(tree, nodes, splits_below);
     return g_steal_pointer(&tree);
+}
+
+static void clear_tree(gpointer tree)
+{
+    tw_free_aligned(((TwTree *)tree)->descent);
+}
+
+GArray *tw_trees_new(void)
+{
+    GArray *trees = g_array_new(FALSE, FALSE, sizeof(TwTree));
+    g_array_set_clear_func(trees, clear_tree);
+    return trees;
+}
+
+void tw_trees_free(void *trees)
+{
+    g_array_unref(trees);
+}
+
+void tw_put_in_sequence(GByteArray *records, const GByteArray *nodes, int class)
+{
+    tw_put(records, &(TwTreeNode){HEADER, (int32_t)(nodes->len / sizeof(TwTreeNode)), (float)class, 0},
+           sizeof(TwTreeNode));
+    tw_put(records, nodes->data, nodes->len);
+}
+
+bool tw_prepare_sequence(TwModel *model)
+{
+    GArray *trees = model->state = tw_trees_new();
+    for (TwCursor cursor = tw_cursor(model->members->pdata[0]); cursor.left > 0;) {
+        TwTreeNode header;
+        TW_TAKE(&cursor, header);
+        const void *nodes = tw_take_view(&cursor, (uint32_t)header.left * sizeof header);
+        bool sound =
+            nodes && header.feature == HEADER && header.value >= 0 && header.value < (float)MAX(model->class_count, 1);
+        TwDescent *descent = sound ? tw_descent_new(nodes, (size_t)header.left, model) : NULL;
+        if (!descent)
+            return false;
+        g_array_append_val(trees, ((TwTree){descent, (int)header.value}));
+    }
+    return trees->len > 0;
 }

@@ -35,3 +35,17 @@ TW_DECLARE_KERNEL(void, tw_descent_prepare, (const TwModel *model, TwBatch *batc
 
 /* Sets leaves[i] to the value of the leaf that pixel i reaches. */
 TW_DECLARE_KERNEL(void, tw_descend, (const TwDescent *tree, const TwBatch *batch, float *leaves));
+
+/* The state of a model of trees is an array of these. */
+typedef struct {
+    TwDescent *descent;
+    int class; /* that a boosted tree speaks for */
+} TwTree;
+
+GArray *tw_trees_new(void);
+void tw_trees_free(void *trees);
+
+/* Trees that are grown one after another are one member. Each follows a record that has -2 as its feature, the number
+ * of its nodes as `left`, and its class as its value. */
+void tw_put_in_sequence(GByteArray *records, const GByteArray *nodes, int class);
+bool tw_prepare_sequence(TwModel *model);

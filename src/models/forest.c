@@ -1,44 +1,93 @@
-/* Trees grown apart, each on its own bag of rows. */
+/* Models whose answers are those of single trees. */
+#include "base/bytes.h"
+#include "base/stop.h"
 #include "models/descent.h"
 #include "models/kinds.h"
+#include "models/tree.h"
+#include <math.h>
 
 static bool train(const TwModelSettings *settings, const TwTrainingSet *set, int member, GByteArray *records,
                   GError **error)
 {
     (void)error;
-    tw_grow_tree(settings, set, member, records);
+    tw_grow_tree(settings, set, member, NULL, records);
+    return true;
+}
+
+/* Each tree prefers the features that those before it took, so all are one member (Deng and Runger 2012). */
+static bool train_regularised(const TwModelSettings *settings, const TwTrainingSet *set, int member,
+                              GByteArray *records, GError **error)
+{
+    g_autofree bool *taken = g_new0(bool, set->feature_count);
+    for (member = 0; member < settings->trees; member++) {
+        g_autoptr(GByteArray) nodes = g_byte_array_new();
+        if (!tw_carry_on(error))
+            return false;
+        tw_grow_tree(settings, set, member, taken, nodes);
+        tw_put_in_sequence(records, nodes, 0);
+    }
+    return true;
+}
+
+/* A given threshold is tried on each feature, as the one split that a feature of 0 and 1 allows. */
+static bool train_threshold(const TwModelSettings *settings, const TwTrainingSet *set, int member, GByteArray *records,
+                            GError **error)
+{
+    if (isnan(settings->threshold))
+        return train(settings, set, member, records, error);
+    size_t rows = set->rows[set->row_count - 1] + 1;
+    g_autofree float *sides = g_new(float, rows * set->feature_count);
+    g_autofree TwColumn *columns = g_new(TwColumn, set->feature_count);
+    float least_above = nextafterf((float)settings->threshold, INFINITY);
+    for (size_t f = 0; f < set->feature_count; f++) {
+        float *own = sides + f * rows;
+        tw_column_to_float(set->features[f], rows, own);
+        for (size_t i = 0; i < rows; i++)
+            own[i] = own[i] >= least_above ? 1 : 0;
+        columns[f] = (TwColumn){TW_FLOAT32, 1, 0, own};
+    }
+    TwTrainingSet sided = *set;
+    sided.features = sided.by_row = columns;
+    sided.stride = 1;
+    tw_grow_tree(settings, &sided, member, NULL, records);
+    TwTreeNode *root = (void *)records->data;
+    root->value = root->feature < 0 ? root->value : least_above;
     return true;
 }
 
 static bool prepare(TwModel *model)
 {
-    GPtrArray *trees = model->state = g_ptr_array_new_with_free_func(tw_free_aligned);
+    GArray *trees = model->state = tw_trees_new();
     model->answers = model->members->len;
     for (guint i = 0; i < model->members->len; i++) {
         gsize size = 0;
         const void *nodes = g_bytes_get_data(model->members->pdata[i], &size);
-        TwDescent *tree = tw_descent_new(nodes, size / sizeof(TwTreeNode), model);
-        if (!tree)
+        TwTree tree = {tw_descent_new(nodes, size / sizeof(TwTreeNode), model), 0};
+        if (!tree.descent)
             return false;
-        g_ptr_array_add(trees, tree);
+        g_array_append_val(trees, tree);
     }
     return true;
 }
 
-static void free_state(void *trees)
+static bool prepare_regularised(TwModel *model)
 {
-    g_ptr_array_unref(trees);
+    bool sound = tw_prepare_sequence(model);
+    model->answers = ((const GArray *)model->state)->len;
+    return sound && model->answers <= TW_MOST_MEMBERS;
 }
 
 static void answer(const TwModel *model, TwBatch *batch, float *answers)
 {
-    const GPtrArray *trees = model->state;
+    const GArray *trees = model->state;
     TW_CALL(tw_descent_prepare)(model, batch);
     for (size_t i = 0; i < trees->len; i++)
-        TW_CALL(tw_descend)(trees->pdata[i], batch, answers + i * TW_BATCH_STRIDE);
+        TW_CALL(tw_descend)(g_array_index(trees, TwTree, i).descent, batch, answers + i * TW_BATCH_STRIDE);
 }
 
-const TwModelKind tw_bagged_trees = {"bagged-trees", TW_MEDIAN, true,       tw_tree_fields, NULL,
-                                     train,          prepare,   free_state, answer};
-const TwModelKind tw_random_forest = {"random-forest", TW_MEAN, true,       tw_tree_fields, NULL,
-                                      train,           prepare, free_state, answer};
+// clang-format off
+const TwModelKind tw_bagged_trees = {"bagged-trees", TW_MEDIAN, true, tw_tree_fields, NULL, train, prepare, tw_trees_free, answer};
+const TwModelKind tw_random_forest = {"random-forest", TW_MEAN, true, tw_tree_fields, NULL, train, prepare, tw_trees_free, answer};
+const TwModelKind tw_regularised_forest = {"regularised-forest", TW_MEAN, false, tw_tree_fields, NULL, train_regularised, prepare_regularised, tw_trees_free, answer};
+const TwModelKind tw_threshold = {"threshold", TW_MEAN, false, tw_tree_fields, NULL, train_threshold, prepare, tw_trees_free, answer};
+// clang-format on

@@ -3,4 +3,5 @@
 
 #include "models/model.h"
 
-extern const TwModelKind tw_bagged_trees, tw_random_forest, tw_boosted_trees;
+extern const TwModelKind tw_bagged_trees, tw_random_forest, tw_regularised_forest, tw_threshold, tw_boosted_trees,
+    tw_support_vectors, tw_learning_machine, tw_bagged_splines, tw_network_answers;

@@ -5,7 +5,9 @@
 
 #include <math.h>
 
-static const TwModelKind *const KINDS[] = {&tw_bagged_trees, &tw_random_forest, &tw_boosted_trees};
+static const TwModelKind *const KINDS[] = {&tw_bagged_trees,     &tw_random_forest,  &tw_regularised_forest,
+                                           &tw_threshold,        &tw_boosted_trees,  &tw_support_vectors,
+                                           &tw_learning_machine, &tw_bagged_splines, &tw_network_answers};
 
 const TwModelKind *tw_model_kind(const char *name)
 {
@@ -111,4 +113,48 @@ uint8_t *tw_model_bags(const TwModel *model, const TwModelSettings *settings, si
             in_bag[member * count + i] = counts[places[i]];
     }
     return in_bag;
+}
+
+static double batch_loss(const TwModel *model, TwBatch *batch, float *answers, const float *labels)
+{
+    float values[TW_BATCH], spread[TW_BATCH];
+    double loss = 0;
+    model->kind->answer(model, batch, answers);
+    if (model->answers > 1)
+        TW_CALL(tw_combine)(model, answers, batch->count, values, spread);
+    const float *mapped = model->answers > 1 ? values : answers;
+    for (size_t i = 0; i < batch->count; i++)
+        loss += model->class_count > 0 ? (float)(mapped[i] != labels[i])
+                                       : (mapped[i] - labels[i]) * (mapped[i] - labels[i]);
+    return loss / (double)batch->count;
+}
+
+void tw_model_shuffle_features(const TwModel *model, const TwQuery *query, const float *labels, TwRandom *random,
+                               double *increase)
+{
+    size_t width = model->feature_count, count = query->count;
+    tw_autofree_aligned float *features = tw_alloc_aligned(2 * width * TW_BATCH_STRIDE, sizeof(float));
+    tw_autofree_aligned float *answers = tw_alloc_aligned(model->answers * TW_BATCH_STRIDE, sizeof(float));
+    TwBatch batch = {features + width * TW_BATCH_STRIDE, count};
+    float own_labels[TW_BATCH];
+    uint32_t order[TW_BATCH] = {0};
+    fill_batch(model, query, 0, &(TwBatch){features, count});
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t other = tw_random_below(random, i + 1);
+        own_labels[i] = labels[query->rows[i]];
+        order[i] = order[other];
+        order[other] = i;
+    }
+    double plain = 0;
+    for (size_t shuffled = width + 1; shuffled-- > 0;) { /* first with none */
+        if (shuffled < width && !model->used[shuffled])
+            continue;
+        for (size_t f = 0; f < width; f++)
+            if (model->used[f])
+                memcpy(batch.values + f * TW_BATCH_STRIDE, features + f * TW_BATCH_STRIDE, count * sizeof(float));
+        for (size_t i = 0; shuffled < width && i < count; i++)
+            batch.values[shuffled * TW_BATCH_STRIDE + i] = features[shuffled * TW_BATCH_STRIDE + order[i]];
+        double loss = batch_loss(model, &batch, answers, own_labels);
+        *(shuffled < width ? &increase[shuffled] : &plain) += loss - plain;
+    }
 }

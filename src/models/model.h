@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/random.h"
 #include "models/training.h"
 
 /* Pixels are predicted in batches of at most this many. */
@@ -82,3 +83,8 @@ void tw_model_predict(const TwModel *model, const TwQuery *query, float *values,
 /* The `in_bag` of a query for the rows at the given places in the training set. The caller frees it. */
 uint8_t *tw_model_bags(const TwModel *model, const TwModelSettings *settings, size_t training_rows,
                        const uint32_t *places, size_t count);
+
+/* Adds to increase[f] how much worse the model does, as a mean squared error or a share of wrong classes, once feature
+ * f is shuffled among up to TW_BATCH rows. `labels` are those of the whole table. */
+void tw_model_shuffle_features(const TwModel *model, const TwQuery *query, const float *labels, TwRandom *random,
+                               double *increase);

@@ -23,6 +23,9 @@ typedef struct {
 
 typedef enum { TW_GINI, TW_ENTROPY } TwImpurity;
 
+#define TW_ACTIVATION_NAMES "sine|radial|linear|tan-sigmoid"
+typedef enum { TW_SINE, TW_RADIAL, TW_LINEAR, TW_TAN_SIGMOID, TW_ACTIVATIONS } TwActivation;
+
 typedef struct {
     uint64_t seed;
     int trees;
@@ -30,10 +33,16 @@ typedef struct {
     int max_rows;                       /* for each member; 0 for no limit */
     bool replace;                       /* draw rows with replacement */
     double min_gain;                    /* share of the root's deviance that a split must remove */
-    int min_leaf, min_split, max_depth; /* a depth of 0 is no limit */
+    int min_leaf, min_split, max_depth; /* a depth of 0 is no limit; for splines it is their degree */
     int features_per_split;
     TwImpurity impurity;
     double learning_rate;
+    double penalty;   /* the share of its gain that counts for a feature that no tree has taken yet */
+    double threshold; /* NaN to find the best */
+    double cost;      /* of an error, against the size of the weights */
+    double gamma;     /* 0 for 1 / features */
+    int units;        /* of an extreme learning machine, or the most terms of a spline (0 to choose) */
+    TwActivation activation;
 } TwModelSettings;
 
 size_t tw_bag_size(const TwModelSettings *settings, size_t row_count);

@@ -17,6 +17,7 @@ typedef struct {
     TwRandom random;
     uint32_t *rows, *spare_rows;
     int *features;
+    bool *taken;
     void *scratch;
     double root_deviance;
     GArray *nodes, *pending;
@@ -54,10 +55,10 @@ static float summarise(const Builder *builder, TwNodeRows *node, double *class_t
     return (float)leader;
 }
 
-/* Tries a random few of the features, and further ones only if none of those can split the node at all. */
-static TwSplit search(Builder *builder, const TwNodeRows *node)
+/* Tries a random few of the first `all` features, and further ones only if none of those can split the node at all. */
+static TwSplit search_some(Builder *builder, const TwNodeRows *node, size_t all)
 {
-    size_t all = builder->bag->features, wanted = (size_t)builder->settings->features_per_split;
+    size_t wanted = (size_t)builder->settings->features_per_split;
     TwSplit split = {.feature = -1};
     for (size_t first = 0; first < all && split.feature < 0; first += wanted) {
         size_t count = MIN(wanted, all - first);
@@ -70,6 +71,22 @@ static TwSplit search(Builder *builder, const TwNodeRows *node)
         split = TW_CALL(tw_best_split)(builder->bag, node, builder->features + first, count, builder->scratch);
     }
     return split;
+}
+
+static TwSplit search(Builder *builder, const TwNodeRows *node)
+{
+    size_t all = builder->bag->features, fresh = 0;
+    if (!builder->taken)
+        return search_some(builder, node, all);
+    for (size_t f = 0, last = all; f < all; f++)
+        builder->features[builder->taken[f] ? --last : fresh++] = (int)f;
+    TwSplit known =
+        TW_CALL(tw_best_split)(builder->bag, node, builder->features + fresh, all - fresh, builder->scratch);
+    TwSplit other = search_some(builder, node, fresh);
+    if (other.feature < 0 || (known.feature >= 0 && other.gain * builder->settings->penalty <= known.gain))
+        return known;
+    builder->taken[other.feature] = true;
+    return other;
 }
 
 /* Keeps the order on both sides. Returns the rows that went left, and a threshold midway between the sides. */
@@ -123,7 +140,7 @@ static void grow_node(Builder *builder, Pending pending)
     g_array_append_vals(builder->pending, children, 2);
 }
 
-void tw_grow_tree(const TwModelSettings *settings, const TwTrainingSet *set, int member, GByteArray *nodes)
+void tw_grow_tree(const TwModelSettings *settings, const TwTrainingSet *set, int member, bool *taken, GByteArray *nodes)
 {
     Builder builder = {.settings = settings, .random = tw_random(settings->seed, TW_DRAW_FEATURES, (uint64_t)member)};
     g_auto(TwBag) bag = tw_bag_make(settings, set, member, &builder.scale);
@@ -133,6 +150,7 @@ void tw_grow_tree(const TwModelSettings *settings, const TwTrainingSet *set, int
     g_autoptr(GArray) grown = builder.nodes = g_array_new(FALSE, FALSE, sizeof(TwTreeNode));
     g_autoptr(GArray) pending = builder.pending = g_array_new(FALSE, FALSE, sizeof(Pending));
     builder.bag = &bag;
+    builder.taken = taken;
     builder.spare_rows = rows + bag.rows;
     for (size_t i = 0; i < bag.rows; i++)
         rows[i] = (uint32_t)i;

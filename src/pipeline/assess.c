@@ -24,7 +24,7 @@ static bool estimate_run(void *data, size_t task, GByteArray *result, GError **e
     const Context *context = data;
     size_t count = rows_in_task(context->rows, task);
     g_auto(TwEstimates) estimates = tw_estimates_new(count);
-    tw_trained_estimate(context->trained, context->samples->table->features,
+    tw_estimate_samples(context->trained, context->samples->table,
                         &g_array_index(context->rows, uint32_t, task * ROWS_PER_TASK), count, &estimates);
     tw_put(result, estimates.value, 5 * count * sizeof(float));
     return true;
@@ -53,13 +53,11 @@ static json_t *align_classes(const TwTrained *trained, const TwSamples *samples,
     json_t *classes = json_copy(json_object_get(trained->description, "classes"));
     float places[TW_MOST_CLASSES] = {0};
     TW_JSON_EACH (class, samples->classes) {
-        size_t place = 0;
-        while (place < json_array_size(classes) &&
-               g_ascii_strcasecmp(tw_json_text(json_array_get(classes, place), "name"), tw_json_text(class, "name")) !=
-                   0)
-            place++;
-        if (place == json_array_size(classes))
+        int place = tw_find_class(classes, tw_json_text(class, "name"));
+        if (place < 0) {
+            place = (int)json_array_size(classes);
             json_array_append(classes, class);
+        }
         places[class_index] = (float)place;
     }
     for (size_t i = 0; classes && i < count; i++)
@@ -172,6 +170,8 @@ bool tw_stage_assess(TwJob *job, TwTrained *trained, const TwSamples *samples, G
         return false;
     if (tw_is_root() && samples->placed)
         tw_picture_reference(job, samples);
+    if (tw_is_root() && samples->classes && !g_str_equal(trained->model->kind->name, "onnx"))
+        tw_profile_features(job, samples);
     return area ? assess_side(job, trained, samples, TW_HELD_OUT_AREA, error)
                 : given || tw_cross_validate(job, trained, samples, error);
 }

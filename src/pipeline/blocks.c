@@ -60,8 +60,7 @@ bool tw_cache_admits(TwJob *job, const TwSelection *selection, TwWindow window, 
     for (guint i = 0; i < selection->bands->len; i++)
         size += tw_window_pixels(window) * tw_type_size(tw_selection_bands(selection)[i].column.type);
     /* Plain rasters read as fast as the cache would. */
-    if (selection->observations < 0 ||
-        job->cache_used + size > (uint64_t)tw_json_integer(job->given->values, "cache", 0))
+    if (!selection->costly || job->cache_used + size > (uint64_t)tw_json_integer(job->given->values, "cache", 0))
         return false;
     job->cache_used += size;
     return !tw_journal_find(job->journals[TW_FEATURES_JOURNAL], key);

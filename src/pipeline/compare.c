@@ -4,13 +4,15 @@
 #include "base/message.h"
 #include "cluster/cluster.h"
 #include "pipeline/stages.h"
-#include "raster/rows.h"
+
+#include "pipeline/ranking.h"
 
 #include <math.h>
 
 typedef struct {
     TwConfig *config;
     TwInputs *inputs;
+    json_t *ranking;
 } Case;
 
 typedef struct {
@@ -31,6 +33,7 @@ static Case *case_at(const Comparison *comparison, size_t index)
 static void clear_case(gpointer own)
 {
     tw_config_free(((Case *)own)->config);
+    json_decref(((Case *)own)->ranking);
 }
 
 static bool open_cases(Comparison *comparison, GError **error)
@@ -82,13 +85,12 @@ static bool score_case(void *data, size_t task, GByteArray *result, uint64_t *ta
     const TwSamples *samples = comparison->samples;
     const GArray *holdout = samples->rows[TW_HOLDOUT];
     const Case *own = case_at(comparison, g_array_index(comparison->in_hand, size_t, task));
-    g_autoptr(TwFit) fit = tw_fit_new(own->config, samples, samples->rows[TW_TRAINING], NULL, error);
+    g_autoptr(TwFit) fit = tw_fit_chosen(own->config, samples, own->ranking, error);
     g_autoptr(TwTrained) trained = fit ? tw_train_alone(fit, comparison->detail, error) : NULL;
     if (!trained)
         return false;
     g_auto(TwEstimates) estimates = tw_estimates_new(holdout->len);
-    tw_trained_estimate(trained, samples->table->features, (const uint32_t *)(void *)holdout->data, holdout->len,
-                        &estimates);
+    tw_estimate_samples(trained, samples->table, (const uint32_t *)(void *)holdout->data, holdout->len, &estimates);
     float *labels = estimates.spread;
     for (guint i = 0; i < holdout->len; i++)
         labels[i] = samples->table->labels[g_array_index(holdout, uint32_t, i)];
@@ -105,12 +107,16 @@ static bool score_case(void *data, size_t task, GByteArray *result, uint64_t *ta
 }
 
 /* All cases are judged on the same rows: out of bag if every one can be, and otherwise on rows set aside. */
-static bool choose_detail(Comparison *comparison, GError **error)
+static bool choose_detail(Comparison *comparison, const TwInputs *inputs, GError **error)
 {
-    comparison->detail = TW_DESCRIBE_SCORED;
+    const TwSamples *samples = comparison->samples;
     for (guint i = 0; i < comparison->cases->len; i++) {
-        g_autoptr(TwFit) fit = tw_fit_new(case_at(comparison, i)->config, comparison->samples,
-                                          comparison->samples->rows[TW_TRAINING], NULL, error);
+        if (case_at(comparison, i)->inputs != inputs &&
+            tw_json_is(case_at(comparison, i)->config->values, "model.kind", "onnx")) {
+            comparison->detail = TW_DESCRIBE_SCORED_ASIDE;
+            continue;
+        }
+        g_autoptr(TwFit) fit = tw_fit_chosen(case_at(comparison, i)->config, samples, NULL, error);
         if (!fit)
             return false;
         comparison->detail = tw_fit_has_out_of_bag(fit) ? comparison->detail : TW_DESCRIBE_SCORED_ASIDE;
@@ -121,12 +127,10 @@ static bool choose_detail(Comparison *comparison, GError **error)
 static bool read_scores(const Comparison *comparison, const TwKey *keys, GError **error)
 {
     for (guint i = 0; i < comparison->in_hand->len; i++) {
-        g_autoptr(GBytes) result =
-            tw_is_root() ? tw_journal_read(comparison->job->journals[TW_MODELS_JOURNAL], keys[i], error) : NULL;
-        if (!tw_agree(result || !tw_is_root(), error))
+        json_t *scores = tw_read_shared_json(comparison->job->journals[TW_MODELS_JOURNAL], keys[i], error);
+        if (json_object_update_new(json_array_get(comparison->rows, g_array_index(comparison->in_hand, size_t, i)),
+                                   scores) != 0)
             return false;
-        json_object_update_new(json_array_get(comparison->rows, g_array_index(comparison->in_hand, size_t, i)),
-                               tw_broadcast_json(result ? json_loads(g_bytes_get_data(result, NULL), 0, NULL) : NULL));
     }
     return true;
 }
@@ -153,13 +157,15 @@ static bool score_inputs(Comparison *comparison, TwInputs *inputs, GError **erro
     g_autoptr(GArray) in_hand = comparison->in_hand = g_array_new(FALSE, FALSE, sizeof(size_t));
     g_autofree TwKey *keys = g_new(TwKey, comparison->cases->len);
     g_autofree double *costs = g_new(double, comparison->cases->len);
-    if (!samples || !choose_detail(comparison, error))
+    if (!samples || !choose_detail(comparison, inputs, error))
         return false;
     for (size_t i = 0; i < comparison->cases->len; i++) {
         if (case_at(comparison, i)->inputs != inputs)
             continue;
-        g_autoptr(TwFit) fit =
-            tw_fit_new(case_at(comparison, i)->config, samples, samples->rows[TW_TRAINING], NULL, NULL);
+        if (!(case_at(comparison, i)->ranking =
+                  tw_rank_features(job, inputs, case_at(comparison, i)->config, samples, false, error)))
+            return false;
+        g_autoptr(TwFit) fit = tw_fit_chosen(case_at(comparison, i)->config, samples, NULL, NULL);
         keys[in_hand->len] = tw_model_key(job, inputs, case_at(comparison, i)->config);
         TW_KEY_ADD(&keys[in_hand->len], comparison->detail);
         costs[in_hand->len] = (double)tw_fit_bag_size(fit) * MAX(fit->settings.trees, 1);
@@ -172,9 +178,11 @@ static bool score_inputs(Comparison *comparison, TwInputs *inputs, GError **erro
         !read_scores(comparison, keys, error))
         return false;
     size_t best = best_case(comparison, inputs);
+    g_autoptr(TwFit) fit =
+        tw_fit_chosen(case_at(comparison, best)->config, samples, case_at(comparison, best)->ranking, NULL);
     return comparison->inputs->len < 2 ||
-           tw_picture_detail(job, inputs, case_at(comparison, best)->config, samples,
-                             json_object_get(json_array_get(comparison->rows, best), "labels"), error);
+           tw_picture_detail(job, inputs, fit, json_object_get(json_array_get(comparison->rows, best), "labels"),
+                             error);
 }
 
 static bool compare_once(TwJob *job, json_t *rows, GError **error)
@@ -182,7 +190,7 @@ static bool compare_once(TwJob *job, json_t *rows, GError **error)
     g_autoptr(GArray) cases = g_array_new(FALSE, FALSE, sizeof(Case));
     g_autoptr(GPtrArray) inputs = g_ptr_array_new();
     g_array_set_clear_func(cases, clear_case);
-    Comparison comparison = {job, rows, cases, inputs};
+    Comparison comparison = {job, rows, cases, inputs, TW_DESCRIBE_SCORED};
     tw_job_clock(job, "sample");
     if (!open_cases(&comparison, error))
         return false;
@@ -205,9 +213,9 @@ static bool compare_once(TwJob *job, json_t *rows, GError **error)
     return true;
 }
 
-static char *comparison_csv(const json_t *comparisons)
+static json_t *comparison_rows(const json_t *comparisons)
 {
-    json_auto_t *rows = json_array();
+    json_t *rows = json_array();
     json_auto_t *columns = json_object();
     const char *name = NULL;
     json_t *unused = NULL;
@@ -227,7 +235,7 @@ static char *comparison_csv(const json_t *comparisons)
             json_array_append_new(rows, row);
         }
     }
-    return tw_rows_csv(rows);
+    return rows;
 }
 
 bool tw_stage_compare(TwJob *job, GError **error)
@@ -246,8 +254,6 @@ bool tw_stage_compare(TwJob *job, GError **error)
     json_object_set(job->summary, "comparison", comparisons);
     TwKey key = tw_key("comparison");
     tw_key_add_json(&key, comparisons);
-    TW_KEY_ADD(&job->result_key, key);
-    g_autofree char *text = comparison_csv(comparisons);
-    return tw_folder_is_current(job->folder, "comparison.csv", key) ||
-           tw_agree(!tw_is_root() || tw_folder_write(job->folder, "comparison.csv", key, text, error), error);
+    json_auto_t *table = comparison_rows(comparisons);
+    return tw_publish_table(job, "comparison", table, NULL, key, error);
 }

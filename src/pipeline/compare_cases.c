@@ -7,8 +7,9 @@ enum { MOST_CASES = 2000 };
 static bool check_key(const TwConfig *config, const char *key, GError **error)
 {
     g_autofree char *section = g_strndup(key, strcspn(key, "."));
-    if (tw_match_choice(section, "output|region|validation|epochs|compare|zones|report|memory|cache|on_bad_input") ||
-        tw_match_choice(key, "model.path"))
+    if (tw_match_choice(section, "output|region|validation|epochs|compare|zones|report|memory|cache|on_bad_input|chips|"
+                                 "rules|sieve|objects|change") ||
+        tw_match_choice(key, "model.per_epoch"))
         return tw_config_fail(
             config, "compare", error,
             "%s cannot be compared: every case is trained, and judged on the same pixels with the same split", key);
@@ -103,7 +104,11 @@ json_t *tw_comparison_cases(const TwConfig *config, const json_t *typed, GError 
             sound = sound && check_key(config, key, error);
         g_autoptr(TwConfig) variant = sound ? tw_config_vary(config, json_object_get(own, "changes"), error) : NULL;
         g_autoptr(TwGraph) graph = variant ? tw_graph_new(variant, error) : NULL;
-        sound = graph && tw_fit_check(variant, error);
+        sound = graph && tw_fit_check(variant, error) &&
+                (!tw_json_at(variant->values, "model.path") ||
+                 tw_config_fail(
+                     config, "compare", error,
+                     "a model.h5 may have been trained on the pixels that would judge it, so it cannot be compared"));
     }
     return sound ? json_incref(cases) : NULL;
 }

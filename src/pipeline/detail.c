@@ -12,8 +12,7 @@ enum { SIDE = 160, MOST_DETAILS = 8 };
 typedef struct {
     TwJob *job;
     const TwInputs *inputs;
-    const TwConfig *config;
-    const TwSamples *samples;
+    const TwFit *fit;
     TwWindow window;
 } Detail;
 
@@ -52,8 +51,7 @@ static bool map_detail(void *data, size_t task, GByteArray *result, uint64_t *ta
     const Detail *detail = data;
     const TwSelection *selection = tw_inputs_selection(detail->inputs, 0);
     size_t pixels = tw_window_pixels(detail->window);
-    g_autoptr(TwFit) fit = tw_fit_new(detail->config, detail->samples, detail->samples->rows[TW_TRAINING], NULL, error);
-    g_autoptr(TwTrained) trained = fit ? tw_train_alone(fit, TW_DESCRIBE_BARE, error) : NULL;
+    g_autoptr(TwTrained) trained = tw_train_alone(detail->fit, TW_DESCRIBE_BARE, error);
     g_autofree uint8_t *valid = g_malloc(pixels);
     TwColumn *columns =
         trained ? tw_block_features(detail->job, selection, detail->window, NULL, false, valid, error) : NULL;
@@ -83,17 +81,16 @@ static char *caption_of(json_t *labels)
     return g_string_free(caption, FALSE);
 }
 
-bool tw_picture_detail(TwJob *job, const TwInputs *inputs, const TwConfig *config, const TwSamples *samples,
-                       json_t *labels, GError **error)
+bool tw_picture_detail(TwJob *job, const TwInputs *inputs, const TwFit *fit, json_t *labels, GError **error)
 {
-    Detail detail = {job, inputs, config, samples, job->detail};
-    if (!samples->placed || job->detail_count++ >= MOST_DETAILS)
+    Detail detail = {job, inputs, fit, job->detail};
+    if (!fit->samples->placed || job->detail_count++ >= MOST_DETAILS)
         return true;
     if (tw_window_is_empty(detail.window) && !choose_window(job, inputs, &detail.window, error))
         return false;
     job->detail = detail.window;
     TwKey key = tw_selection_key(tw_inputs_selection(inputs, 0), detail.window, NULL),
-          model = tw_model_key(job, inputs, config);
+          model = tw_model_key(job, inputs, fit->config);
     TW_KEY_ADD(&key, model);
     TwJournal *journal = job->journals[TW_MODELS_JOURNAL];
     if (!tw_journal_map(journal, &(TwTasks){NULL, 1, .context = &detail}, &key, map_detail, error))
@@ -101,8 +98,9 @@ bool tw_picture_detail(TwJob *job, const TwInputs *inputs, const TwConfig *confi
     g_autoptr(GBytes) values = tw_is_root() ? tw_journal_read(journal, key, error) : NULL;
     if (values) {
         TwPicture *picture = tw_picture_new("detail", detail.window.width, detail.window.height, 1,
-                                            *job->region->grid.crs ? tw_job_pixel_metres(job) : NAN);
+                                            *job->region->grid.crs ? tw_pixel_metres(&job->region->grid) : NAN);
         picture->caption = caption_of(labels);
+        picture->classes = json_incref(fit->samples->classes);
         memcpy(picture->values, g_bytes_get_data(values, NULL), tw_window_pixels(detail.window) * sizeof(float));
         g_ptr_array_add(job->pictures, picture);
     }

@@ -7,9 +7,9 @@
 #include <math.h>
 
 enum { MOST_JUDGED_ROWS = 20000, SMALLEST_DEFAULT_BAG = 2000 };
-static const double SHARE_SET_ASIDE = 0.2;
 
-/* What a key of `model` is when it is left out: for values, and for classes. docs/method.md has the same table. */
+/* What a key of `model` is when it is left out: for values, and if they differ for classes. docs/method.md has the same
+ * table. */
 static const struct {
     const char *kind;
     TwModelSettings values, classes;
@@ -23,10 +23,34 @@ static const struct {
      {.trees = 25, .min_gain = 0.001, .min_leaf = 5, .min_split = 10},
      {.trees = 25, .sample_fraction = 1, .max_rows = 200000, .replace = true, .min_leaf = 1, .min_split = 2},
      {"all", "all"}},
+    {"regularised-forest",
+     {.trees = 100,
+      .sample_fraction = 1,
+      .max_rows = 20000,
+      .replace = true,
+      .min_leaf = 5,
+      .min_split = 2,
+      .penalty = 0.8},
+     {.trees = 100,
+      .sample_fraction = 1,
+      .max_rows = 20000,
+      .replace = true,
+      .min_leaf = 1,
+      .min_split = 2,
+      .penalty = 0.8},
+     {"third", "sqrt"}},
     {"boosted-trees",
      {.trees = 200, .sample_fraction = 1, .max_rows = 500000, .min_leaf = 5, .max_depth = 6, .learning_rate = 0.05},
      {.trees = 100, .sample_fraction = 1, .max_rows = 500000, .min_leaf = 1, .max_depth = 6, .learning_rate = 0.1},
      {"all", "all"}},
+    {"threshold",
+     {.trees = 1, .sample_fraction = 1, .max_rows = 1000000, .min_leaf = 1, .max_depth = 1},
+     {0},
+     {"all", "all"}},
+    {"svm", {.sample_fraction = 1, .max_rows = 10000, .cost = 10}},
+    {"elm", {.sample_fraction = 1, .max_rows = 100000, .cost = 100, .units = 300, .activation = TW_TAN_SIGMOID}},
+    {"bagged-mars", {.trees = 25, .sample_fraction = 1, .max_rows = 5000, .replace = true, .max_depth = 1}},
+    {"onnx", {.sample_fraction = 1}},
 };
 
 /* 0 if the text makes no sense. */
@@ -54,6 +78,11 @@ bool tw_fit_check(const TwConfig *config, GError **error)
 {
     const char *text = tw_json_text(config->values, "model.features_per_split");
     const TwModelKind *kind = tw_model_kind(tw_json_text(config->values, "model.kind"));
+    const char *select = tw_json_text(config->values, "model.select");
+    if (select && !tw_match_choice(select, "all|forward") &&
+        !g_ascii_string_to_unsigned(select, 10, 1, TW_MOST_FEATURES, NULL, NULL))
+        return tw_config_fail(config, "model.select", error, "'%s' is not a number of features, all or forward",
+                              select);
     if (!kind->train && !tw_json_text(config->values, "model.path"))
         return tw_config_fail(
             config, "model.kind", error,
@@ -71,10 +100,12 @@ static void choose_settings(TwFit *fit)
     while (!tw_json_is(model, "kind", DEFAULTS[row].kind))
         row++;
     bool classes = fit->set.class_count > 0;
-    TwModelSettings own = classes ? DEFAULTS[row].classes : DEFAULTS[row].values;
+    TwModelSettings own = classes && DEFAULTS[row].classes.trees > 0 ? DEFAULTS[row].classes : DEFAULTS[row].values;
     if (own.sample_fraction == 0) /* the published 8 %, unless that is too few rows to grow a tree on */
         own.sample_fraction = CLAMP(SMALLEST_DEFAULT_BAG / (double)fit->set.row_count, 0.08, 0.632);
-    const char *per_split = tw_json_text(model, "features_per_split");
+    const char *per_split = tw_json_text(model, "features_per_split"), *activation = tw_json_text(model, "activation");
+    per_split =
+        per_split && DEFAULTS[row].features_per_split[0] ? per_split : DEFAULTS[row].features_per_split[classes];
     fit->kind = tw_model_kind(DEFAULTS[row].kind);
     fit->settings = (TwModelSettings){
         .seed = (uint64_t)tw_json_integer(fit->config->values, "seed", 1),
@@ -85,11 +116,16 @@ static void choose_settings(TwFit *fit)
         .min_gain = tw_json_number(model, "min_gain", own.min_gain),
         .min_leaf = (int)tw_json_integer(model, "min_leaf", own.min_leaf),
         .min_split = (int)tw_json_integer(model, "min_split", own.min_split),
-        .max_depth = (int)tw_json_integer(model, "max_depth", own.max_depth),
-        .features_per_split = features_per_split(per_split ? per_split : DEFAULTS[row].features_per_split[classes],
-                                                 fit->set.feature_count),
+        .max_depth = (int)tw_json_integer(model, per_split ? "max_depth" : "degree", own.max_depth),
+        .features_per_split = per_split ? features_per_split(per_split, fit->set.feature_count) : 0,
         .impurity = tw_json_is(model, "criterion", "entropy") ? TW_ENTROPY : TW_GINI,
         .learning_rate = tw_json_number(model, "learning_rate", own.learning_rate),
+        .penalty = tw_json_number(model, "penalty", own.penalty),
+        .threshold = tw_json_number(model, "threshold", NAN),
+        .cost = tw_json_number(model, "cost", own.cost),
+        .gamma = tw_json_number(model, "gamma", 0),
+        .units = (int)tw_json_integer(model, "units", own.units),
+        .activation = activation ? (TwActivation)tw_choice_index(activation, TW_ACTIVATION_NAMES) : own.activation,
     };
 }
 
@@ -110,12 +146,9 @@ static bool weigh_classes(TwFit *fit, GError **error)
         weights[k] = balanced ? (double)set->row_count / (set->class_count * MAX(weights[k], 1)) : 1;
     const char *name = NULL;
     json_object_foreach (typed, name, value) {
-        int k = 0;
-        while (k < set->class_count &&
-               g_ascii_strcasecmp(tw_json_text(json_array_get(fit->samples->classes, (size_t)k), "name"), name) != 0)
-            k++;
-        if (k == set->class_count || !json_is_string(value) ||
-            !tw_parse_number(json_string_value(value), &weights[k]) || weights[k] < 1e-6 || weights[k] > 1e6)
+        int k = tw_find_class(fit->samples->classes, name);
+        if (k < 0 || !json_is_string(value) || !tw_parse_number(json_string_value(value), &weights[k]) ||
+            weights[k] < 1e-6 || weights[k] > 1e6)
             return tw_config_fail(fit->config, "model.class_weights", error,
                                   "'%s' is not a class, or its weight is not a number above 0", name);
     }
@@ -123,11 +156,29 @@ static bool weigh_classes(TwFit *fit, GError **error)
     return true;
 }
 
+static bool check_network(const TwFit *fit, GError **error)
+{
+    const json_t *meaning = json_object_get(json_array_get(fit->samples->features, 0), "meaning"),
+                 *own = json_object_get(meaning, "classes");
+    if (!tw_json_is(fit->config->values, "model.kind", "onnx") || !fit->samples->features)
+        return true;
+    if (!json_object_get(meaning, "network"))
+        return tw_config_fail(fit->config, "model.kind", error,
+                              "give the network's file as model.path, or a `network` layer as the only feature");
+    bool same = fit->set.feature_count == (size_t)MAX(fit->set.class_count, 1);
+    TW_JSON_EACH (class, own)
+        same &= tw_find_class(fit->samples->classes, tw_json_text(class, "name")) == (int)class_index;
+    g_autofree char *known = own ? tw_json_display(own) : g_strdup_printf("%zu outputs", fit->set.feature_count);
+    g_autofree char *wanted = fit->samples->classes ? tw_json_display(fit->samples->classes) : g_strdup("one value");
+    return same ||
+           tw_config_fail(fit->config, "model", error, "the network has %s, and the reference has %s", known, wanted);
+}
+
 TwFit *tw_fit_new(const TwConfig *config, const TwSamples *samples, const GArray *rows, const GArray *features,
                   GError **error)
 {
     g_autoptr(TwFit) fit = g_new(TwFit, 1);
-    *fit = (TwFit){config, samples,
+    *fit = (TwFit){config, samples, .rows = g_array_ref((GArray *)rows),
                    .features = features ? g_array_copy((GArray *)features) : g_array_new(FALSE, FALSE, sizeof(size_t))};
     for (size_t f = 0; !features && f < samples->table->feature_count; f++)
         g_array_append_val(fit->features, f);
@@ -147,7 +198,7 @@ TwFit *tw_fit_new(const TwConfig *config, const TwSamples *samples, const GArray
                                NULL,
                                fit->columns + count,
                                samples->by_row ? samples->table->feature_count : 1};
-    if (!tw_fit_check(config, error) || !weigh_classes(fit, error))
+    if (!tw_fit_check(config, error) || !weigh_classes(fit, error) || !check_network(fit, error))
         return NULL;
     choose_settings(fit);
     return g_steal_pointer(&fit);
@@ -155,10 +206,35 @@ TwFit *tw_fit_new(const TwConfig *config, const TwSamples *samples, const GArray
 
 void tw_fit_free(TwFit *fit)
 {
+    g_array_unref(fit->rows);
     g_array_unref(fit->features);
     g_free(fit->columns);
     g_free(fit->weights);
     g_free(fit);
+}
+
+size_t tw_fit_parts(const TwFit *fit)
+{
+    return tw_json_flag(fit->config->values, "model.per_epoch") ? MAX(json_array_size(tw_mapped_epochs(fit->config)), 1)
+                                                                : 1;
+}
+
+TwFit *tw_fit_part(const TwFit *fit, size_t part, GError **error)
+{
+    g_autoptr(GArray) rows =
+        tw_fit_parts(fit) > 1 ? g_array_new(FALSE, FALSE, sizeof(uint32_t)) : g_array_ref(fit->rows);
+    for (size_t i = 0; rows != fit->rows && i < fit->set.row_count; i++)
+        if (fit->samples->table->epochs[fit->set.rows[i]] == part)
+            g_array_append_vals(rows, &fit->set.rows[i], 1);
+    if (rows->len < 2 && rows != fit->rows) {
+        tw_config_fail(fit->config, "model.per_epoch", error, "there is too little reference of %s to train on",
+                       tw_json_text_at(tw_mapped_epochs(fit->config), part));
+        return NULL;
+    }
+    TwFit *own = tw_fit_new(fit->config, fit->samples, rows, fit->features, error);
+    if (own)
+        own->settings.trees = fit->settings.trees;
+    return own;
 }
 
 size_t tw_fit_bag_size(const TwFit *fit)
@@ -170,7 +246,8 @@ bool tw_fit_has_out_of_bag(const TwFit *fit)
 {
     double share = (double)tw_fit_bag_size(fit) / (double)fit->set.row_count,
            left_out = 1 - share * (fit->settings.replace ? 0.632 : 1);
-    return fit->kind->bagged && left_out * fit->settings.trees >= MIN(5, 0.75 * fit->settings.trees);
+    return fit->kind->bagged && fit->samples->chips.side == 0 &&
+           left_out * fit->settings.trees >= MIN(5, 0.75 * fit->settings.trees);
 }
 
 TwModel *tw_fit_model(const TwFit *fit, GError **error)
@@ -190,12 +267,33 @@ TwModel *tw_fit_model(const TwFit *fit, GError **error)
 json_t *tw_fit_describe(const TwFit *fit)
 {
     const TwModelSettings *own = &fit->settings;
-    json_t *settings = json_pack("{si sf si sb sf si si si si}", "trees", own->trees, "sample_fraction",
-                                 own->sample_fraction, "max_rows", own->max_rows, "replace", own->replace, "min_gain",
-                                 own->min_gain, "min_leaf", own->min_leaf, "min_split", own->min_split, "max_depth",
-                                 own->max_depth, "features_per_split", own->features_per_split);
-    if (own->learning_rate > 0)
-        json_object_set_new(settings, "learning_rate", json_real(own->learning_rate));
+    bool trees = own->features_per_split > 0;
+    const struct {
+        const char *name;
+        double value;
+        bool whole, applies;
+    } NUMBERS[] = {
+        {"trees", own->trees, true, own->trees > 0},
+        {"sample_fraction", own->sample_fraction, false, true},
+        {"max_rows", own->max_rows, true, true},
+        {"min_gain", own->min_gain, false, trees},
+        {"min_leaf", own->min_leaf, true, trees},
+        {"min_split", own->min_split, true, own->min_split > 0},
+        {trees ? "max_depth" : "degree", own->max_depth, true, trees || own->max_depth > 0},
+        {"features_per_split", own->features_per_split, true, trees},
+        {"learning_rate", own->learning_rate, false, own->learning_rate > 0},
+        {"penalty", own->penalty, false, own->penalty > 0},
+        {"cost", own->cost, false, own->cost > 0},
+        {"units", own->units, true, own->units > 0},
+    };
+    json_t *settings =
+        json_pack("{sb ss*}", "replace", own->replace, "activation",
+                  own->units > 0 && own->cost > 0 ? tw_choice(TW_ACTIVATION_NAMES, (int)own->activation) : NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(NUMBERS); i++)
+        if (NUMBERS[i].applies)
+            json_object_set_new(settings, NUMBERS[i].name,
+                                NUMBERS[i].whole ? json_integer((json_int_t)NUMBERS[i].value)
+                                                 : json_real(NUMBERS[i].value));
     json_object_update_missing(settings, json_object_get(fit->config->values, "model"));
     json_object_set_new(settings, "seed", json_integer((json_int_t)own->seed));
     return settings;
@@ -211,21 +309,31 @@ static bool judge_by_sibling(const TwFit *fit, const GArray *others, TwJudgement
     return sibling != NULL;
 }
 
-bool tw_fit_judge(const TwFit *fit, const TwModel *model, bool set_aside, TwJudgement *judgement, GError **error)
+void tw_fit_set_aside(const TwFit *fit, bool all, GArray *places, GArray *others)
 {
     const TwSampleTable *table = fit->samples->table;
+    TwChipSplit chips = fit->samples->chips;
+    double share = MIN(all || chips.side > 0 ? 1 : TW_SHARE_SET_ASIDE,
+                       MOST_JUDGED_ROWS / (double)fit->set.row_count / (chips.side > 0 ? TW_SHARE_SET_ASIDE : 1));
+    for (uint32_t i = 0; i < fit->set.row_count; i++) {
+        uint32_t row = fit->set.rows[i];
+        bool drawn = tw_random_at(0, TW_DRAW_SCORING, table->columns[row], table->rows[row]) < share;
+        bool aside =
+            chips.side > 0 ? tw_chip_side(chips, table->columns[row], table->rows[row]) == TW_CHIP_ASIDE : drawn;
+        if (others && (!aside || others->len == 0))
+            g_array_append_val(others, row);
+        else if (aside && drawn)
+            g_array_append_val(places, i);
+    }
+}
+
+bool tw_fit_judge(const TwFit *fit, const TwModel *model, bool set_aside, TwJudgement *judgement, GError **error)
+{
     const TwTrainingSet *set = &fit->set;
     bool out_of_bag = tw_fit_has_out_of_bag(fit);
-    double share = MIN(out_of_bag && !set_aside ? 1 : SHARE_SET_ASIDE, MOST_JUDGED_ROWS / (double)set->row_count);
     g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     g_autoptr(GArray) others = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    for (uint32_t i = 0; i < set->row_count; i++) {
-        if (tw_random_at(0, TW_DRAW_SCORING, table->columns[set->rows[i]], table->rows[set->rows[i]]) < share &&
-            (out_of_bag || others->len > 0))
-            g_array_append_val(places, i);
-        else if (!out_of_bag)
-            g_array_append_val(others, set->rows[i]);
-    }
+    tw_fit_set_aside(fit, out_of_bag && !set_aside, places, out_of_bag ? NULL : others);
     size_t count = places->len;
     *judgement = (TwJudgement){count, g_new(uint32_t, count + 1), g_new(float, count + 1), g_new(float, count + 1),
                                g_new(float, count + 1)};

@@ -4,7 +4,9 @@
 #include "base/message.h"
 #include "base/random.h"
 #include "cluster/cluster.h"
+#include "pipeline/ranking.h"
 #include "pipeline/stages.h"
+#include "raster/crs.h"
 
 #include <math.h>
 
@@ -109,12 +111,20 @@ static GArray *rows_of(const Context *context, size_t fold, bool inside)
     return g_array_set_size(rows, (guint)count);
 }
 
-/* With all their trees the folds would cost several times the model itself. Pruned trees differ little from each other,
- * so 10 come within 1 % of the whole model's error; it takes 25 of full depth to come within 2 %. */
+/* With all their trees the folds would cost several times the model itself. Pruned trees differ less from each other
+ * than those of full depth, so fewer of them come near the whole model. */
 int tw_fold_members(const TwFit *fit, int folds)
 {
     return MIN(fit->settings.trees, MAX(fit->settings.min_gain > 0 ? 10 : 25,
                                         (int)(ROWS_FOR_ALL_MEMBERS / (tw_fit_bag_size(fit) * (size_t)MAX(folds, 1)))));
+}
+
+static TwFit *fit_fold(const Context *context, const GArray *rows, const GArray *features, GError **error)
+{
+    TwFit *fit = tw_fit_new(context->job->config, context->samples, rows, features, error);
+    if (fit && fit->kind->bagged)
+        fit->settings.trees = tw_fold_members(fit, context->fold_count);
+    return fit;
 }
 
 static bool validate_fold(void *data, size_t fold, GByteArray *result, uint64_t *tallies, GError **error)
@@ -122,21 +132,22 @@ static bool validate_fold(void *data, size_t fold, GByteArray *result, uint64_t 
     const Context *context = data;
     g_autoptr(GArray) training = rows_of(context, fold, false);
     g_autoptr(GArray) testing = rows_of(context, fold, true);
-    g_autoptr(GArray) features =
-        g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(size_t)), context->trained->places,
-                            (guint)context->trained->model->feature_count);
-    g_autoptr(TwFit) fit = tw_fit_new(context->job->config, context->samples, training, features, error);
+    g_autoptr(TwFit) fit = fit_fold(context, training, NULL, error);
+    size_t chosen = context->trained->model->feature_count;
+    if (fit && chosen < fit->set.feature_count) { /* the model's own choice has seen this fold */
+        g_autoptr(GArray) features = tw_top_features(fit, chosen, error);
+        tw_fit_free(fit);
+        fit = features ? fit_fold(context, training, features, error) : NULL;
+    }
     if (!fit)
         return false;
-    if (fit->kind->bagged)
-        fit->settings.trees = tw_fold_members(fit, context->fold_count);
     tallies[0] = (uint64_t)fit->settings.trees;
     g_autoptr(TwTrained) trained = tw_train_alone(fit, TW_DESCRIBE_BARE, error);
     g_auto(TwEstimates) estimates = tw_estimates_new(testing->len);
     if (!trained)
         return false;
-    tw_trained_estimate(trained, context->samples->table->features, (const uint32_t *)(void *)testing->data,
-                        testing->len, &estimates);
+    tw_estimate_samples(trained, context->samples->table, (const uint32_t *)(void *)testing->data, testing->len,
+                        &estimates);
     tw_put(result, estimates.value, testing->len * sizeof(float));
     return true;
 }
@@ -163,9 +174,9 @@ bool tw_cross_validate(TwJob *job, const TwTrained *trained, const TwSamples *sa
     const char *group = tw_json_text(settings, "group");
     g_autofree uint8_t *folds = g_malloc(samples->table->count);
     Context context = {job, trained, samples, folds, (int)tw_json_integer(settings, "folds", 0)};
-    if (context.fold_count < 2 || (!group && !samples->placed))
+    if (context.fold_count < 2 || g_str_equal(trained->model->kind->name, "onnx") || (!group && !samples->placed))
         return true;
-    double metres = samples->placed ? tw_job_pixel_metres(job) : 1;
+    double metres = samples->placed ? tw_pixel_metres(&job->region->grid) : 1;
     int32_t side = group ? 0
                    : tw_json_at(settings, "block_size")
                        ? (int32_t)CLAMP(round(tw_json_number(settings, "block_size", 0) / metres), 1, 1e8)

@@ -80,7 +80,7 @@ static bool try_labels(Trial *trial, const TwReference *reference, const TwRefer
         g_array_append_val(windows, window);
         pixels += (double)tw_window_pixels(window);
         double bytes = (double)tw_window_pixels(window) * trial->feature_bytes;
-        bool cached = trial->selection->observations >= 0 && trial->cached_bytes + bytes <= cap;
+        bool cached = trial->selection->costly && trial->cached_bytes + bytes <= cap;
         trial->cached_bytes += cached ? bytes : 0;
         trial->cost_read_twice += cached ? 0 : trial->tasks.costs[block];
     }

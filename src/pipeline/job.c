@@ -1,6 +1,8 @@
 #include "pipeline/job.h"
 
 #include "base/meter.h"
+#include "cluster/cluster.h"
+#include "graph/network.h"
 #include "raster/crs.h"
 
 enum { MOST_EPOCHS = 100 };
@@ -27,6 +29,7 @@ TwJob *tw_job_new(const TwConfig *config)
                    .summary = json_pack("{ss s{}}", "tilewood", TW_VERSION, "seconds"),
                    .plots = json_object(),
                    .pictures = g_ptr_array_new_with_free_func((GDestroyNotify)tw_picture_free),
+                   .epochs = tw_mapped_epochs(config),
                    .result_key = tw_key("result")};
     return job;
 }
@@ -46,17 +49,9 @@ void tw_job_free(TwJob *job)
     g_free(job);
 }
 
-double tw_job_pixel_metres(const TwJob *job)
-{
-    const TwGrid *grid = &job->region->grid;
-    double metres[2];
-    tw_crs_metres_per_unit(grid->crs, tw_grid_y(grid, grid->extent.row + grid->extent.height / 2.0), metres);
-    return grid->size_x * metres[0];
-}
-
 const char *tw_job_epoch(const TwJob *job, size_t epoch)
 {
-    return tw_json_text_at(json_object_get(job->given->values, "epochs"), epoch);
+    return tw_json_text_at(job->epochs, epoch);
 }
 
 const char *tw_job_layer_name(const TwJob *job, const char *name, size_t epoch)
@@ -80,14 +75,16 @@ static bool check_epochs(const TwConfig *config, GError **error)
 
 static bool open_layers(TwJob *job, TwInputs *inputs, GError **error)
 {
-    const json_t *features = json_object_get(inputs->config->values, "features");
-    size_t epochs = MAX(json_array_size(json_object_get(inputs->config->values, "epochs")), 1);
+    json_auto_t *features = tw_feature_names(inputs->config);
+    size_t epochs = MAX(json_array_size(job->epochs), 1);
     for (size_t epoch = 0; epoch < epochs; epoch++)
         if (!tw_graph_open(inputs->graph, features, tw_job_epoch(job, epoch), "features", error))
             return false;
     if (!job->region) {
         TwLayout layout = {0};
         tw_graph_layout(inputs->graph, &layout);
+        layout.block_side = MAX(layout.block_side,
+                                tw_network_block_side((int32_t)tw_json_integer(job->given->values, "chips.size", 0)));
         job->region = tw_region_new(job->given, &layout, error);
         g_array_unref(layout.tiles);
     }
@@ -151,6 +148,14 @@ TwJournal *tw_job_journal(TwJob *job, TwJournalName name, GError **error)
     if (!job->journals[name])
         job->journals[name] = tw_journal_open(folder, JOURNALS[name].kind, error);
     return job->journals[name];
+}
+
+json_t *tw_read_shared_json(TwJournal *journal, TwKey key, GError **error)
+{
+    g_autoptr(GBytes) text = tw_is_root() ? tw_journal_read(journal, key, error) : NULL;
+    return tw_agree(text || !tw_is_root(), error)
+               ? tw_broadcast_json(text ? json_loads(g_bytes_get_data(text, NULL), 0, NULL) : NULL)
+               : NULL;
 }
 
 void tw_job_clock(TwJob *job, const char *stage)

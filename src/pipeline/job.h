@@ -8,6 +8,7 @@
 #include "graph/selection.h"
 #include "pipeline/folder.h"
 #include "pipeline/reference.h"
+#include "pipeline/scope.h"
 #include "report/report.h"
 #include "stats/calibration.h"
 #include "store/samples.h"
@@ -38,7 +39,8 @@ typedef struct {
 
 typedef struct {
     const TwConfig *given;
-    TwConfig *config; /* with the winners of any comparisons */
+    TwConfig *config;     /* with the winners of any comparisons */
+    const json_t *epochs; /* that each get a map, or NULL */
     TwFolder *folder;
     TwRegion *region; /* NULL for a job that has only a table */
     TwInputs *inputs;
@@ -71,6 +73,9 @@ TwInputs *tw_job_inputs(TwJob *job, const TwConfig *config, GError **error);
 
 TwJournal *tw_job_journal(TwJob *job, TwJournalName name, GError **error);
 
+/* A result that is JSON text, on every rank. */
+json_t *tw_read_shared_json(TwJournal *journal, TwKey key, GError **error);
+
 /* Books time to a stage from now on. Not collective. */
 void tw_job_clock(TwJob *job, const char *stage);
 
@@ -78,9 +83,6 @@ static inline const TwSelection *tw_inputs_selection(const TwInputs *inputs, siz
 {
     return inputs->selections->pdata[epoch];
 }
-
-/* The side of a pixel at the middle of the region; 1 if it has no CRS. */
-double tw_job_pixel_metres(const TwJob *job);
 
 /* The name of an epoch, or NULL for a job that has none. */
 const char *tw_job_epoch(const TwJob *job, size_t epoch);

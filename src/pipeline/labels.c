@@ -1,6 +1,7 @@
 /* The labels that one source of reference gives to the pixels of a block. */
 #include "base/bytes.h"
 #include "base/message.h"
+#include "cluster/records.h"
 #include "pipeline/reference.h"
 #include "raster/crs.h"
 
@@ -111,6 +112,36 @@ bool tw_labels_make(const TwReference *reference, const TwReferenceSource *sourc
     tallies[TW_FLAGGED] = survey.flagged;
     tallies[TW_ABOVE_RANGE] = survey.above_range;
     return true;
+}
+
+float *tw_labels_of_window(const TwReference *reference, int epoch, TwWindow window, GError **error)
+{
+    g_autofree float *values = g_new(float, tw_window_pixels(window));
+    tw_column_set_nodata((TwColumn){TW_FLOAT32, 1, 0, values}, tw_window_pixels(window));
+    for (guint index = reference->sources->len; index-- > 0;) {
+        const TwReferenceSource *source = tw_reference_source(reference, index);
+        g_autoptr(GByteArray) labels = g_byte_array_new();
+        uint64_t tallies[TW_TALLIES] = {0};
+        TwKey key;
+        if (source->epoch == epoch && tw_labels_key(reference, source, window, &key) &&
+            !tw_labels_make(reference, source, window, labels, tallies, error))
+            return NULL;
+        for (size_t i = 0; i < labels->len / sizeof(TwLabel); i++)
+            values[((const TwLabel *)(void *)labels->data)[i].pixel] = ((const TwLabel *)(void *)labels->data)[i].value;
+    }
+    return g_steal_pointer(&values);
+}
+
+bool tw_reference_key(const TwReference *reference, TwWindow window, TwKey *key)
+{
+    bool any = false;
+    for (guint index = 0; index < reference->sources->len; index++) {
+        TwKey own = {{0, 0}};
+        any |= tw_labels_key(reference, tw_reference_source(reference, index), window, &own);
+        TW_KEY_ADD(key, own);
+    }
+    tw_key_add_json(key, reference->class_names);
+    return any;
 }
 
 static bool fail_no_labels(const TwReference *reference, const TwReferenceSource *source, const uint64_t *tallies,

@@ -1,32 +1,18 @@
 #include "pipeline/layers.h"
 
 #include "base/text.h"
+#include "pipeline/map.h"
 
 #include <math.h>
 
 enum { MAPPED, PERMANENT_SNOW, NOT_MAPPED };
-
-/* CF wants the names as words; `legend` keeps them as they are. */
-static json_t *flag_attributes(const char *meaning, const json_t *classes)
-{
-    g_autoptr(GString) words = g_string_new("");
-    json_t *codes = json_array();
-    TW_JSON_EACH (class, classes) {
-        g_autofree char *word = g_strdelimit(g_strdup(tw_json_text(class, "name")), " \t\n", '_');
-        g_string_append_printf(words, "%s%s", words->len ? " " : "", word);
-        json_array_append(codes, json_object_get(class, "code"));
-    }
-    g_autofree char *legend = json_dumps(classes, JSON_COMPACT | JSON_ENSURE_ASCII);
-    return json_pack("{ss so ss ss}", "long_name", meaning, "flag_values", codes, "flag_meanings", words->str, "legend",
-                     legend);
-}
 
 static json_t *named_flags(const char *meaning, const char *first, const json_t *others)
 {
     json_auto_t *classes = json_pack("[{si ss}]", "code", 0, "name", first);
     TW_JSON_EACH (name, others)
         json_array_append_new(classes, json_pack("{si sO}", "code", (int)name_index + 1, "name", name));
-    return flag_attributes(meaning, classes);
+    return tw_class_attributes(meaning, classes);
 }
 
 static json_t *quantity(const char *meaning, bool percent)
@@ -41,8 +27,9 @@ static json_t *layer_attributes(const TwJob *job, const TwTrained *trained, TwLa
     json_auto_t *directions = json_pack("[ss]", "loss", "gain");
     switch (role) {
     case TW_MAIN_LAYER:
-        return trained->target == TW_CLASS ? flag_attributes("class", json_object_get(trained->description, "classes"))
-                                           : quantity(cover ? "tree cover" : "mapped value", cover);
+        return trained->target == TW_CLASS
+                   ? tw_class_attributes("class", json_object_get(trained->description, "classes"))
+                   : quantity(cover ? "tree cover" : "mapped value", cover);
     case TW_LOW_LAYER:
     case TW_HIGH_LAYER:
         return quantity(role == TW_LOW_LAYER ? "lower end of the 90 % interval" : "upper end of the 90 % interval",
@@ -60,8 +47,7 @@ static json_t *layer_attributes(const TwJob *job, const TwTrained *trained, TwLa
     case TW_SIGNIFICANT_LAYER:
         return named_flags("change that exceeds its uncertainty", "none", directions);
     default:
-        return named_flags("epoch of the greatest loss that exceeds its uncertainty", "none",
-                           json_object_get(job->given->values, "epochs"));
+        return named_flags("epoch of the greatest loss that exceeds its uncertainty", "none", job->epochs);
     }
 }
 
@@ -70,8 +56,7 @@ bool tw_layer_describe(const TwJob *job, const TwTrained *trained, TwLayerRole r
     const json_t *classes = json_object_get(trained->description, "classes");
     bool cover = trained->target == TW_COVER, series = tw_inputs_selection(job->inputs, 0)->observations >= 0;
     bool intervals = trained->intervals.below.count > 0, change = job->inputs->selections->len > 1 && !classes;
-    bool large_codes = tw_json_integer(json_array_get(classes, json_array_size(classes) - 1), "code", 0) >= UINT8_MAX;
-    TwType type = trained->target == TW_VALUE ? TW_FLOAT32 : large_codes ? TW_UINT16 : TW_UINT8;
+    TwType type = trained->target == TW_VALUE ? TW_FLOAT32 : tw_class_type(classes);
     const struct {
         const char *name; /* one that starts with '_', or is empty, follows the target's */
         TwType type;
@@ -81,7 +66,7 @@ bool tw_layer_describe(const TwJob *job, const TwTrained *trained, TwLayerRole r
         {"_low", type, intervals},
         {"_high", type, intervals},
         {"confidence", TW_UINT8, classes},
-        {"novelty", TW_UINT8, true},
+        {"novelty", TW_UINT8, !g_str_equal(trained->model->kind->name, "onnx")},
         {"observations", TW_UINT16, series},
         {"quality", TW_UINT8, series && cover},
         {"_change", cover ? TW_INT16 : TW_FLOAT32, change},

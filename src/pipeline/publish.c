@@ -1,6 +1,7 @@
-/* The stage `mosaic`: the map's file, and a VRT of each layer for GDAL and QGIS. */
+/* What a map is published as: its mosaic, a VRT of each layer for GDAL and QGIS, and tables. */
 #include "cluster/cluster.h"
 #include "pipeline/stages.h"
+#include "raster/rows.h"
 #include "report/colours.h"
 
 static bool write_vrt(TwJob *job, const char *name, const TwBand *layer, const json_t *attributes, TwKey key,
@@ -31,4 +32,22 @@ bool tw_stage_mosaic(TwJob *job, const TwMap *map, GError **error)
     if (tw_is_root())
         tw_folder_remove_outdated(job->folder, ".vrt");
     return true;
+}
+
+bool tw_publish_table(TwJob *job, const char *name, const json_t *rows, void *const *geometries, TwKey key,
+                      GError **error)
+{
+    g_autofree char *package = g_strconcat(name, ".gpkg", NULL);
+    g_autofree char *table = g_strconcat(name, ".csv", NULL);
+    g_autofree char *draft = tw_folder_draft(job->folder, package);
+    TW_KEY_ADD(&job->result_key, key);
+    if (geometries && !tw_folder_is_current(job->folder, package, key) &&
+        !tw_agree(!tw_is_root() || (tw_rows_geopackage(rows, geometries, job->region->grid.crs, name, draft, error) &&
+                                    tw_folder_publish(job->folder, package, key, NULL, error)),
+                  error))
+        return false;
+    if (tw_folder_is_current(job->folder, table, key))
+        return true;
+    g_autofree char *text = tw_rows_csv(rows);
+    return tw_agree(!tw_is_root() || tw_folder_write(job->folder, table, key, text, error), error);
 }

@@ -3,13 +3,13 @@
 #include "base/text.h"
 #include "cluster/cluster.h"
 #include "graph/inputs.h"
+#include "pipeline/scope.h"
 #include "raster/paths.h"
 
 #include <math.h>
 
 /* In metres. Canopy models dip a little below the ground; anything further out is a code, not a height. */
 static const double LOWEST_HEIGHT = -8, TALLEST_TREE = 150;
-enum { GREATEST_CLASS_CODE = 65534 };
 
 void tw_count_dropped(json_t *dropped, const char *cause, uint64_t count)
 {
@@ -60,7 +60,7 @@ static TwSurveyRule make_rule(const json_t *settings)
     } else if (tw_json_is(settings, "type", "class")) {
         rule.method = TW_SURVEY_MAJORITY;
         rule.least = 0;
-        rule.greatest = GREATEST_CLASS_CODE;
+        rule.greatest = TW_GREATEST_CLASS_CODE;
     } else if (tw_json_is(settings, "type", "canopy-height")) {
         double unit = tw_json_number(settings, "tree_height.metres_per_unit", 1);
         rule.method = TW_SURVEY_PERCENT_ABOVE;
@@ -71,8 +71,8 @@ static TwSurveyRule make_rule(const json_t *settings)
     return rule;
 }
 
-static bool fail_source(const TwReference *reference, const TwReferenceSource *source, const char *key,
-                        const char *cause, GError **error)
+bool tw_source_fail(const TwReference *reference, const TwReferenceSource *source, const char *key, const char *cause,
+                    GError **error)
 {
     g_autofree char *place = g_strconcat(source->key, ".", key, NULL);
     return tw_config_fail(reference->config, place, error, "%s", cause);
@@ -80,13 +80,13 @@ static bool fail_source(const TwReference *reference, const TwReferenceSource *s
 
 static bool find_epoch(const TwReference *reference, TwReferenceSource *source, GError **error)
 {
-    const json_t *epochs = json_object_get(reference->config->values, "epochs");
+    const json_t *epochs = reference->trains_map ? tw_mapped_epochs(reference->config) : NULL;
     source->epoch = tw_find_epoch(reference->config, tw_json_text(source->settings, "epoch"));
     if (source->epoch < 0 && epochs)
-        return fail_source(
+        return tw_source_fail(
             reference, source, "epoch",
             "with `epochs`, each reference must say which of them it describes, by its name or a year in it", error);
-    source->epoch = MAX(source->epoch, 0);
+    source->epoch = epochs ? source->epoch : 0;
     return true;
 }
 
@@ -131,8 +131,8 @@ static bool open_shapes(const TwReference *reference, TwReferenceSource *source,
     const json_t *settings = source->settings;
     const char *field = tw_json_text(settings, "field"), *surveyed = tw_json_text(settings, "surveyed");
     if (!field && !tw_json_text(settings, "label"))
-        return fail_source(reference, source, "field",
-                           "name the column that holds the value or class, or give all shapes one `label`", error);
+        return tw_source_fail(reference, source, "field",
+                              "name the column that holds the value or class, or give all shapes one `label`", error);
     if (field && paths->len == 1 && tw_path_ends_in(paths->pdata[0], ".csv|.tsv|.txt") &&
         !open_table(reference, source, paths->pdata[0], error))
         return false;
@@ -141,12 +141,9 @@ static bool open_shapes(const TwReference *reference, TwReferenceSource *source,
     if (!reference->region)
         return tw_config_fail(reference->config, "series", error,
                               "there is nothing to map from: give `series.path` or `layers`");
-    TwShapeQuery query = {tw_json_text(settings, "layer"),
-                          crs,
-                          tw_json_text(settings, "x"),
-                          tw_json_text(settings, "y"),
-                          {field, tw_json_text(reference->config->values, "validation.group")},
-                          field && reference->target != TW_CLASS};
+    TwShapeQuery query = {tw_json_text(settings, "layer"), crs,
+                          tw_json_text(settings, "x"),     tw_json_text(settings, "y"),
+                          {field, reference->group},       field && reference->target != TW_CLASS};
     source->shapes = tw_shapes_new(&reference->region->grid);
     for (guint i = 0; i < paths->len; i++)
         if (!tw_shapes_read(source->shapes, paths->pdata[i], &query, error))
@@ -164,9 +161,9 @@ static bool open_source(TwReference *reference, TwReferenceSource *source, GErro
     const char *crs = NULL;
     g_autofree char *crs_key = g_strconcat(source->key, ".crs", NULL);
     if (target_of(settings) != reference->target)
-        return fail_source(reference, source, "type",
-                           "all sources must give the same thing: cover (or canopy height), a value, or classes",
-                           error);
+        return tw_source_fail(reference, source, "type",
+                              "all sources must give the same thing: cover (or canopy height), a value, or classes",
+                              error);
     if (!find_epoch(reference, source, error) ||
         !tw_config_crs(reference->config, crs_key, tw_json_text(settings, "crs"), &crs, error))
         return false;
@@ -179,13 +176,13 @@ static bool open_source(TwReference *reference, TwReferenceSource *source, GErro
     source->rule = make_rule(settings);
     if (tw_is_vector_file(source->first_path) || !reference->region)
         return tw_agree(open_shapes(reference, source, paths, crs, error), error);
-    if (tw_json_text(reference->config->values, "validation.group"))
+    if (reference->group)
         return tw_config_fail(reference->config, "validation.group", error, "%s is a raster, which has no columns",
                               source->first_path);
     return open_rasters(reference, source, paths, crs, error);
 }
 
-static const char *label_text(const TwReferenceSource *source, size_t index)
+const char *tw_label_text(const TwReferenceSource *source, size_t index)
 {
     const char *field = tw_json_text(source->settings, "field");
     if (source->table)
@@ -193,80 +190,9 @@ static const char *label_text(const TwReferenceSource *source, size_t index)
     return field ? tw_shape(source->shapes, index)->fields[0] : tw_json_text(source->settings, "label");
 }
 
-static size_t label_count(const TwReferenceSource *source)
+size_t tw_label_count(const TwReferenceSource *source)
 {
     return source->table ? source->table->row_count : source->shapes ? source->shapes->items->len : 0;
-}
-
-static bool is_code(const char *text, double *code)
-{
-    return tw_parse_number(text, code) && *code == floor(*code) && *code >= 0 && *code <= GREATEST_CLASS_CODE;
-}
-
-float tw_reference_class_code(const TwReference *reference, const char *name)
-{
-    double code = NAN;
-    const char *number = NULL;
-    json_t *known = NULL;
-    json_object_foreach (reference->class_names, number, known)
-        if (g_ascii_strcasecmp(json_string_value(known), name) == 0)
-            return (float)g_ascii_strtod(number, NULL);
-    return is_code(name, &code) ? (float)code : NAN;
-}
-
-static bool note_class(const TwReferenceSource *source, const char *text, GHashTable *texts, GError **error)
-{
-    if (!text || tw_cell_is_blank(text) || g_hash_table_contains(texts, text))
-        return true;
-    if (!g_utf8_validate(text, -1, NULL))
-        return tw_fail(error, TW_ERROR_INPUT, "%s: the name of a class is not UTF-8; save the file as \"CSV UTF-8\"",
-                       source->first_path);
-    g_hash_table_add(texts, (gpointer)text);
-    return g_hash_table_size(texts) <= 1000 ||
-           tw_fail(error, TW_ERROR_INPUT,
-                   "%s: has more than %d classes; is `field` the right column, or should the type be `value`?",
-                   source->first_path, 254);
-}
-
-static gint compare_names(gconstpointer a, gconstpointer b)
-{
-    int order = g_ascii_strcasecmp(a, b);
-    return order ? order : strcmp(a, b);
-}
-
-/* A class that is a number keeps it as its code. Names take the next free codes in alphabetical order. */
-static bool number_classes(TwReference *reference, GError **error)
-{
-    g_autoptr(GHashTable) texts = g_hash_table_new(g_str_hash, g_str_equal);
-    double code = 0, next = 1;
-    for (guint s = 0; s < reference->sources->len; s++) {
-        const TwReferenceSource *source = tw_reference_source(reference, s);
-        const char *number = NULL;
-        json_t *name = NULL;
-        json_object_foreach (json_object_get(source->settings, "classes"), number, name) {
-            if (!is_code(number, &code) || !json_is_string(name))
-                return fail_source(reference, source, "classes",
-                                   "give a name for each number, as in {1: water, 2: forest}", error);
-            g_autofree char *own = g_strdup_printf("%.0f", code);
-            json_object_set(reference->class_names, own, name);
-            next = MAX(next, code + 1);
-        }
-        for (size_t i = 0; i <= label_count(source); i++)
-            if (!note_class(source,
-                            i < label_count(source) ? label_text(source, i)
-                                                    : tw_json_text(source->settings, "background"),
-                            texts, error))
-                return false;
-    }
-    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(texts), compare_names);
-    for (const GList *name = names; name; name = name->next)
-        next = is_code(name->data, &code) ? MAX(next, code + 1) : next;
-    for (const GList *name = names; name; name = name->next) {
-        g_autofree char *own = g_strdup_printf("%.0f", next);
-        if (isnan(tw_reference_class_code(reference, name->data)))
-            next += json_object_set_new(reference->class_names, own, json_string(name->data)) == 0;
-    }
-    return true;
 }
 
 /* NaN for a label that is blank or a flag. */
@@ -292,9 +218,8 @@ static bool parse_label(TwReference *reference, const TwReferenceSource *source,
 
 static bool read_labels(TwReference *reference, TwReferenceSource *source, int32_t *next_polygon, GError **error)
 {
-    size_t count = label_count(source);
-    const char *background = tw_json_text(source->settings, "background"),
-               *group = tw_json_text(reference->config->values, "validation.group");
+    size_t count = tw_label_count(source);
+    const char *background = tw_json_text(source->settings, "background"), *group = reference->group;
     int group_column = source->table && group ? tw_table_column(source->table, group) : -1;
     if (source->table && group && group_column < 0)
         return tw_fail(error, TW_ERROR_INPUT, "%s: has no column '%s', which validation.group names",
@@ -309,7 +234,7 @@ static bool read_labels(TwReference *reference, TwReferenceSource *source, int32
     source->values = g_new(float, count + 1);
     source->groups = g_new(int32_t, count + 1);
     for (size_t i = 0; i < count; i++) {
-        if (!parse_label(reference, source, numbers ? NULL : label_text(source, i), numbers ? numbers[i] : NAN,
+        if (!parse_label(reference, source, numbers ? NULL : tw_label_text(source, i), numbers ? numbers[i] : NAN,
                          &source->values[i], error))
             return false;
         if (group)
@@ -320,7 +245,7 @@ static bool read_labels(TwReference *reference, TwReferenceSource *source, int32
     }
     source->background = NAN;
     if (background && !source->shapes)
-        return fail_source(reference, source, "background", "is for polygons", error);
+        return tw_source_fail(reference, source, "background", "is for polygons", error);
     return !background || parse_label(reference, source, background, NAN, &source->background, error);
 }
 
@@ -334,7 +259,8 @@ TwReference *tw_reference_open(const TwConfig *config, const json_t *settings, c
                                g_array_new(FALSE, TRUE, sizeof(TwReferenceSource)),
                                json_object(),
                                json_object(),
-                               NULL};
+                               .trains_map = g_str_equal(key, "reference")};
+    reference->group = reference->trains_map ? tw_json_text(config->values, "validation.group") : NULL;
     g_array_set_clear_func(reference->sources, clear_source);
     for (size_t i = 0; i < json_array_size(settings); i++) {
         TwReferenceSource source = {.settings = json_array_get(settings, i),
@@ -348,13 +274,13 @@ TwReference *tw_reference_open(const TwConfig *config, const json_t *settings, c
                                 "%s: has no coordinates, so it must hold the features and be the only reference",
                                 tw_reference_source(reference, i)->first_path);
     }
-    if (reference->target == TW_CLASS && !number_classes(reference, error))
+    if (reference->target == TW_CLASS && !tw_number_classes(reference, error))
         return NULL;
     int32_t next_polygon = 0;
     for (guint i = 0; i < reference->sources->len; i++)
         if (!read_labels(reference, tw_reference_source(reference, i), &next_polygon, error))
             return NULL;
-    const char *area = region ? tw_json_text(config->values, "validation.region") : NULL;
+    const char *area = region && reference->trains_map ? tw_json_text(config->values, "validation.region") : NULL;
     if (area &&
         !tw_agree((reference->held_out = tw_shapes_load(&region->grid, area, &(TwShapeQuery){0}, error)) != NULL,
                   error))

@@ -32,6 +32,8 @@ typedef struct {
     json_t *class_names; /* by a class's code, as text */
     json_t *dropped;     /* counts by cause */
     TwShapes *held_out;  /* validation.region */
+    bool trains_map;     /* or is that of `change` or `objects`, which have no epochs or groups */
+    const char *group;   /* validation.group */
 } TwReference;
 
 /* Collective. `settings` is a resolved list of sources, which stands under `key` in the config. */
@@ -51,8 +53,39 @@ void tw_count_dropped(json_t *dropped, const char *cause, uint64_t count);
 /* A group's number from its name; -1 for none. */
 int32_t tw_group_number(const char *name);
 
+/* The shapes or rows of a source, and the text that labels each. */
+size_t tw_label_count(const TwReferenceSource *source);
+const char *tw_label_text(const TwReferenceSource *source, size_t index);
+
+/* Fails with the place in the config of one of a source's keys. Always false. */
+bool tw_source_fail(const TwReference *reference, const TwReferenceSource *source, const char *key, const char *cause,
+                    GError **error);
+
+/* classes.c */
+
+enum { TW_GREATEST_CLASS_CODE = 65534 };
+
+/* Sets class_names from the sources. */
+TW_CHECKED bool tw_number_classes(TwReference *reference, GError **error);
+
+/* The place of a name, in any letter case, or of a code in a list of {code, name}; or -1. */
+int tw_find_class(const json_t *classes, const char *name);
+
+/* The same for a name under a key of the config, where -1 comes with an error. */
+int tw_named_class(const TwConfig *config, const char *key, const json_t *classes, const char *name, GError **error);
+
+/* The place in such a list of a label of the reference, or -1. */
+int tw_class_of_code(const TwReference *reference, const json_t *classes, float code);
+
+/* Replaces codes by their places in such a list, or by NaN. */
+void tw_codes_to_places(const json_t *classes, float *values, size_t count);
+
 /* The code of a class that has been named in the reference, or NaN. */
 float tw_reference_class_code(const TwReference *reference, const char *name);
+
+/* A list of {code, name} of the classes among some labels, whose codes it replaces by their places there. Codes with
+ * the same name are one class. A label may be NaN. */
+json_t *tw_list_classes(const TwReference *reference, float *labels, size_t count);
 
 /* labels.c */
 
@@ -80,6 +113,13 @@ bool tw_labels_key(const TwReference *reference, const TwReferenceSource *source
 /* Appends TwLabels in order of their pixels. */
 TW_CHECKED bool tw_labels_make(const TwReference *reference, const TwReferenceSource *source, TwWindow window,
                                GByteArray *labels, uint64_t *tallies, GError **error);
+
+/* The labels of all sources at an epoch, NaN where there is none. Where sources overlap, the first counts. The caller
+ * frees them. */
+float *tw_labels_of_window(const TwReference *reference, int epoch, TwWindow window, GError **error);
+
+/* Adds to a key all that those labels depend on. False if there can be none. */
+bool tw_reference_key(const TwReference *reference, TwWindow window, TwKey *key);
 
 /* Fails if a source's tallies over the whole region show that it is not what the config says. Adds to `dropped`. */
 TW_CHECKED bool tw_labels_check(TwReference *reference, const TwReferenceSource *source, const uint64_t *tallies,

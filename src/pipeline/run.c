@@ -39,26 +39,24 @@ TwConfig *tw_load_config(const char *path, const char *const *overrides, GError 
     return graph && tw_fit_check(config, error) ? g_steal_pointer(&config) : NULL;
 }
 
-static bool has_reference(const TwJob *job)
-{
-    return json_array_size(json_object_get(job->config->values, "reference")) > 0;
-}
-
 static bool make_model(TwJob *job, TwStage last, Products *products, GError **error)
 {
-    bool given = tw_json_text(job->config->values, "model.path");
+    bool given = tw_is_pretrained(job->config);
     bool compared = json_array_size(json_object_get(job->given->values, "compare")) > 0 && last > TW_STAGE_SAMPLE;
     if (compared ? !tw_stage_compare(job, error) : !(job->inputs = tw_job_inputs(job, job->config, error)))
         return false;
     if (last == TW_STAGE_FEATURES)
         return tw_stage_features(job, error);
+    if (tw_is_only_change(job->config) && last >= TW_STAGE_PREDICT)
+        return true;
     /* A model from elsewhere is looked at first: it may not fit the features, and then nothing need be read. */
     if (given && last > TW_STAGE_SAMPLE && !(products->trained = tw_stage_train(job, &products->samples, error)))
         return false;
-    bool sampled = !given || last == TW_STAGE_SAMPLE || (last >= TW_STAGE_ASSESS && has_reference(job));
+    bool sampled = !given || last == TW_STAGE_SAMPLE || (last >= TW_STAGE_ASSESS && tw_has_reference(job->config));
     tw_job_clock(job, "sample");
     if ((sampled && !tw_collect_samples(job, job->inputs, error)) || !tw_measure_shifts(job, job->inputs, error) ||
-        (sampled && !tw_stage_sample(job, &products->samples, error)))
+        (sampled && !tw_stage_sample(job, &products->samples, error)) ||
+        (last == TW_STAGE_SAMPLE && !tw_stage_chips(job, &products->samples, error)))
         return false;
     return last == TW_STAGE_SAMPLE || products->trained ||
            (products->trained = tw_stage_train(job, &products->samples, error));
@@ -70,16 +68,22 @@ static bool make_map(TwJob *job, Products *products, GError **error)
     if (products->samples && (products->samples->table->count * products->samples->table->feature_count > 25000000 ||
                               tw_json_at(job->given->values, "memory")))
         g_clear_pointer(&products->samples, tw_samples_free);
-    products->map = tw_stage_predict(job, products->trained, error);
-    return products->map && tw_stage_mosaic(job, products->map, error);
+    TwMap *map = products->map = tw_map_new(job, error);
+    return map &&
+           (!products->trained ||
+            (tw_stage_predict(job, products->trained, map, error) && tw_stage_refine(job, map, error))) &&
+           tw_stage_change(job, map, error) && tw_stage_transitions(job, map, error) &&
+           tw_stage_mosaic(job, map, error);
 }
 
 static bool assess(TwJob *job, Products *products, GError **error)
 {
     tw_job_clock(job, "assess");
-    if (has_reference(job) && !products->samples && !(products->samples = tw_samples_load(job, job->inputs, error)))
+    if (tw_has_reference(job->config) && !products->samples &&
+        !(products->samples = tw_samples_load(job, job->inputs, error)))
         return false;
-    if (products->samples && !tw_stage_assess(job, products->trained, products->samples, error))
+    if (products->samples && (!tw_stage_assess(job, products->trained, products->samples, error) ||
+                              !tw_assess_refined(job, products->map, products->samples, error)))
         return false;
     g_clear_pointer(&products->samples, tw_samples_free);
     tw_job_clock(job, "report");
@@ -132,7 +136,8 @@ static bool run_job(TwJob *job, TwStage last, GError **error)
     if (!make_model(job, last, &products, error) ||
         (last >= TW_STAGE_PREDICT && job->region && !make_map(job, &products, error)))
         return false;
-    if (last >= TW_STAGE_ASSESS && products.map && !tw_stage_zones(job, products.trained, products.map, error))
+    if (last >= TW_STAGE_ASSESS && products.map &&
+        (!tw_stage_zones(job, products.map, error) || !tw_stage_objects(job, products.map, error)))
         return false;
     complete_result_key(job, last);
     if (is_finished(job, last)) {

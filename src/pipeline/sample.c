@@ -16,9 +16,9 @@ TwKey tw_samples_key(const TwJob *job, const TwInputs *inputs)
 {
     TwKey key = inputs->samples_key;
     json_auto_t *settings = json_pack(
-        "[O? O? O? O? O]", tw_json_at(job->given->values, "seed"), tw_json_at(job->given->values, "validation.holdout"),
-        tw_json_at(job->given->values, "validation.split"), tw_json_at(job->given->values, "validation.group"),
-        inputs->reference->class_names);
+        "[O? O? O? O? O? O]", tw_json_at(job->given->values, "chips.size"), tw_json_at(job->given->values, "seed"),
+        tw_json_at(job->given->values, "validation.holdout"), tw_json_at(job->given->values, "validation.split"),
+        tw_json_at(job->given->values, "validation.group"), inputs->reference->class_names);
     tw_key_add_json(&key, settings);
     TW_KEY_ADD(&key, inputs->reference->target);
     TW_KEY_ADD(&key, job->common_key);
@@ -63,26 +63,6 @@ static void drop_rows(const TwJob *job, TwSampleTable *table, json_t *dropped)
     tw_count_dropped(dropped, "not_in_every_case", complete - table->count);
 }
 
-/* Replaces the codes of classes by their places in the list that it returns. */
-static json_t *list_classes(const TwReference *reference, TwSampleTable *table)
-{
-    g_autofree uint16_t *places = g_new0(uint16_t, UINT16_MAX + 1);
-    json_t *classes = json_array();
-    for (size_t row = 0; row < table->count; row++)
-        places[(uint16_t)table->labels[row]] = 1;
-    for (int code = 0; code <= UINT16_MAX; code++) {
-        if (!places[code])
-            continue;
-        g_autofree char *number = g_strdup_printf("%d", code);
-        const char *name = json_string_value(json_object_get(reference->class_names, number));
-        places[code] = (uint16_t)json_array_size(classes);
-        json_array_append_new(classes, json_pack("{si ss}", "code", code, "name", name ? name : number));
-    }
-    for (size_t row = 0; row < table->count; row++)
-        table->labels[row] = places[(uint16_t)table->labels[row]];
-    return classes;
-}
-
 static bool check_size(const TwJob *job, const TwInputs *inputs, const TwSampleTable *table, json_t *dropped,
                        GError **error)
 {
@@ -114,7 +94,8 @@ static json_t *prepare_table(TwJob *job, TwInputs *inputs, TwSamples *samples, G
         return NULL;
     json_auto_t *dropped = json_deep_copy(inputs->reference->dropped);
     drop_rows(job, table, dropped);
-    json_auto_t *classes = samples->target == TW_CLASS ? list_classes(inputs->reference, table) : NULL;
+    json_auto_t *classes =
+        samples->target == TW_CLASS ? tw_list_classes(inputs->reference, table->labels, table->count) : NULL;
     if (json_array_size(classes) > TW_MOST_CLASSES || json_array_size(classes) == 1)
         return tw_fail_null(error, TW_ERROR_INPUT,
                             "%s: gives %zu classes, and there must be 2 to %d. Polygons of one class need a "
@@ -172,8 +153,10 @@ static TwColumn *interleave(const TwJob *job, const TwSampleTable *table)
 TwSamples *tw_samples_load(TwJob *job, TwInputs *inputs, GError **error)
 {
     g_autoptr(TwSamples) samples = g_new(TwSamples, 1);
-    *samples = (TwSamples){
-        .target = inputs->reference->target, .placed = inputs->tasks != NULL, .key = tw_samples_key(job, inputs)};
+    *samples = (TwSamples){.target = inputs->reference->target,
+                           .placed = inputs->tasks != NULL,
+                           .chips = tw_chip_split(job),
+                           .key = tw_samples_key(job, inputs)};
     json_t *own = tw_is_root() ? prepare_table(job, inputs, samples, error) : NULL;
     if (!tw_agree(own || !tw_is_root(), error))
         return NULL;

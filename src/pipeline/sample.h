@@ -3,6 +3,21 @@
 
 #include "pipeline/job.h"
 
+/* With `chips`, whole squares of ground lie on one side of the split. */
+typedef struct {
+    int32_t side; /* 0 without chips */
+    uint64_t seed;
+    double holdout;
+} TwChipSplit;
+
+/* Those that are set aside are training ground on which models are compared, and a network never learns from them. */
+typedef enum { TW_CHIP_TRAINING, TW_CHIP_HOLDOUT, TW_CHIP_ASIDE } TwChipSide;
+#define TW_SHARE_SET_ASIDE 0.2
+
+/* Neither is collective. */
+TwChipSplit tw_chip_split(const TwJob *job);
+TwChipSide tw_chip_side(TwChipSplit split, int32_t column, int32_t row);
+
 typedef struct {
     TwSampleTable *table; /* the labels of classes are their places in `classes` */
     TwTarget target;
@@ -12,6 +27,7 @@ typedef struct {
     json_t *counts;   /* for the summary */
     GArray *rows[3];  /* uint32_t, for each TwSide */
     TwColumn *by_row; /* see TwTrainingSet; NULL for a table that is too large to hold twice */
+    TwChipSplit chips;
     TwKey key;
 } TwSamples;
 

@@ -1,6 +1,7 @@
 /* The hold-out. A pixel's chance comes from its place and the seed, so adding reference elsewhere does not move it. */
 #include "base/random.h"
 #include "pipeline/sample.h"
+#include <math.h>
 
 typedef struct {
     double chance;
@@ -44,6 +45,25 @@ static uint32_t class_of_unit(const TwSampleTable *table, size_t row, GHashTable
     return GPOINTER_TO_UINT(g_hash_table_lookup(classes, group));
 }
 
+TwChipSplit tw_chip_split(const TwJob *job)
+{
+    const json_t *values = job->given->values;
+    return (TwChipSplit){job->region ? (int32_t)tw_json_integer(values, "chips.size", 0) : 0,
+                         (uint64_t)tw_json_integer(values, "seed", 1), tw_json_number(values, "validation.holdout", 0)};
+}
+
+/* The chances form an even lattice, so that even a few chips give each side its share, spread over the region. */
+TwChipSide tw_chip_side(TwChipSplit split, int32_t column, int32_t row)
+{
+    int32_t across = tw_round_down(column, split.side) / split.side, down = tw_round_down(row, split.side) / split.side;
+    double chance =
+        tw_random_at(split.seed, TW_DRAW_HOLDOUT, 0, 0) + 0.7548776662466927 * across + 0.5698402909980532 * down;
+    chance -= floor(chance);
+    return chance < split.holdout                                              ? TW_CHIP_HOLDOUT
+           : chance < split.holdout + TW_SHARE_SET_ASIDE * (1 - split.holdout) ? TW_CHIP_ASIDE
+                                                                               : TW_CHIP_TRAINING;
+}
+
 bool tw_split_samples(const TwJob *job, TwSampleTable *table, size_t class_count, GError **error)
 {
     const json_t *values = job->given->values;
@@ -55,6 +75,15 @@ bool tw_split_samples(const TwJob *job, TwSampleTable *table, size_t class_count
         return tw_config_fail(job->given, "validation.split", error,
                               by_column ? "with validation.group, split by `group` or `pixel`"
                                         : "name the column in validation.group");
+    TwChipSplit chips = tw_chip_split(job);
+    for (size_t row = 0; chips.side > 0 && row < table->count; row++)
+        if (table->sides[row] != TW_HELD_OUT_AREA)
+            table->sides[row] = tw_chip_side(chips, table->columns[row], table->rows[row]) == TW_CHIP_HOLDOUT
+                                    ? TW_HOLDOUT
+                                    : TW_TRAINING;
+    if (chips.side > 0)
+        return true;
+
     bool ranked = class_count > 0 || by_group;
     g_autofree Lot *lots = ranked ? g_new(Lot, table->count + 1) : NULL;
     g_autoptr(GHashTable) classes = g_hash_table_new(NULL, NULL);

@@ -11,6 +11,7 @@
 typedef struct {
     TwJob *job;
     const TwInputs *inputs;
+    const GArray *tasks; /* from west to east */
     TwSampleTable *table;
     size_t *next; /* for each epoch and row of the grid: the table's next free row */
 } Gathering;
@@ -63,8 +64,8 @@ static void place_run(const Gathering *gathering, const TwSampleTask *task, cons
 static bool visit_records(const Gathering *gathering, GError **error)
 {
     TwShapes *area = gathering->table ? gathering->inputs->reference->held_out : NULL;
-    for (guint t = 0; t < gathering->inputs->tasks->len; t++) {
-        const TwSampleTask *task = &g_array_index(gathering->inputs->tasks, TwSampleTask, t);
+    for (guint t = 0; t < gathering->tasks->len; t++) {
+        const TwSampleTask *task = &g_array_index(gathering->tasks, TwSampleTask, t);
         TwWindow window = window_of(gathering->job, task);
         g_autoptr(GBytes) record = tw_journal_read(gathering->job->journals[TW_SAMPLES_JOURNAL], task->key, error);
         if (!record)
@@ -93,8 +94,10 @@ TwSampleTable *tw_gather_samples(TwJob *job, TwInputs *inputs, GError **error)
 {
     size_t counters = inputs->selections->len * (size_t)job->region->grid.extent.height, total = 0;
     g_autofree size_t *next = g_new0(size_t, counters);
-    Gathering gathering = {job, inputs, NULL, next};
-    g_array_sort_with_data(inputs->tasks, compare_columns, job);
+    g_autoptr(GArray) tasks =
+        g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(TwSampleTask)), inputs->tasks->data, inputs->tasks->len);
+    Gathering gathering = {job, inputs, tasks, NULL, next};
+    g_array_sort_with_data(tasks, compare_columns, job);
     if (!visit_records(&gathering, error))
         return NULL;
     for (size_t i = 0; i < counters; i++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/assembly.h"
+#include "pipeline/map.h"
 #include "pipeline/trained.h"
 
 /* compare.c: runs the config's comparisons, and leaves the winner in job->config and job->inputs. */
@@ -12,8 +13,7 @@ TW_CHECKED bool tw_stage_compare(TwJob *job, GError **error);
 json_t *tw_comparison_cases(const TwConfig *config, const json_t *typed, GError **error);
 
 /* detail.c: adds a picture of one window as a case maps it. */
-TW_CHECKED bool tw_picture_detail(TwJob *job, const TwInputs *inputs, const TwConfig *config, const TwSamples *samples,
-                                  json_t *labels, GError **error);
+TW_CHECKED bool tw_picture_detail(TwJob *job, const TwInputs *inputs, const TwFit *fit, json_t *labels, GError **error);
 
 /* shifts.c: with several epochs, measures how the features of each differ on stable ground, and sets inputs->shifts. */
 TW_CHECKED bool tw_measure_shifts(TwJob *job, TwInputs *inputs, GError **error);
@@ -24,33 +24,29 @@ TwKey tw_model_key(const TwJob *job, const TwInputs *inputs, const TwConfig *con
 /* train.c: trains the model, or loads it. If it has to load the samples, it leaves them in `samples`. */
 TwTrained *tw_stage_train(TwJob *job, TwSamples **samples, GError **error);
 
-/* The layers of the map, in the journal. */
-typedef struct {
-    TwLayerSet set;
-    TwBlockTasks tasks;
-    size_t pixel_bytes; /* of all layers; what follows them in a record is a TwThumbnail */
-    const char *target; /* the name of the main layer, without any epoch */
-    const json_t *classes;
-} TwMap;
+/* predict.c: the layers that the model gives. */
+TW_CHECKED bool tw_stage_predict(TwJob *job, const TwTrained *trained, TwMap *map, GError **error);
 
-/* A few of a block's pixels in false colour: those whose column and row are multiples of `step`. It is followed by
- * their red, green and blue, each as it is stored. */
-typedef struct {
-    int32_t step;
-    TwWindow window; /* in steps */
-} TwThumbnail;
+/* refine.c: applies `rules` and `sieve`. The model's own classes stay as `model_class`. */
+TW_CHECKED bool tw_stage_refine(TwJob *job, TwMap *map, GError **error);
 
-/* The step at which the whole region makes a picture for the report, and the pixels of that picture in a window. */
-int32_t tw_picture_step(const TwJob *job);
-TwWindow tw_picture_window(TwWindow window, int32_t step);
+/* The accuracy of those classes on the hold-out, into the summary. */
+TW_CHECKED bool tw_assess_refined(TwJob *job, const TwMap *map, const TwSamples *samples, GError **error);
 
-/* Where each of those pixels lies in the window. The caller frees them. */
-uint32_t *tw_picture_pixels(TwWindow window, int32_t step);
+/* change.c: the layers of `change`. */
+TW_CHECKED bool tw_stage_change(TwJob *job, TwMap *map, GError **error);
 
-/* predict.c */
-TwMap *tw_stage_predict(TwJob *job, const TwTrained *trained, GError **error);
-void tw_map_free(TwMap *map);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(TwMap, tw_map_free)
+/* transitions.c: from the classes of the first epoch to those of the last, and the change that they hide. */
+TW_CHECKED bool tw_stage_transitions(TwJob *job, TwMap *map, GError **error);
+
+/* inventory.c: the polygons and figures of `objects`. */
+TW_CHECKED bool tw_stage_objects(TwJob *job, TwMap *map, GError **error);
+
+/* chips.c: what networks are trained on. If it has to load the samples, it leaves them in `samples`. */
+TW_CHECKED bool tw_stage_chips(TwJob *job, TwSamples **samples, GError **error);
+
+/* profile.c, on the root: spectra of the classes and correlations of the features, into the plots. */
+void tw_profile_features(TwJob *job, const TwSamples *samples);
 
 /* publish.c: mosaic.h5 and a VRT for each layer. */
 TW_CHECKED bool tw_stage_mosaic(TwJob *job, const TwMap *map, GError **error);
@@ -71,11 +67,14 @@ int tw_fold_members(const TwFit *fit, int folds);
 /* overview.c: the report's pictures of the map. */
 TW_CHECKED bool tw_make_overview(TwJob *job, const TwMap *map, GError **error);
 
+/* Not collective. Appends a few pixels of three of a block's columns to its record, for a picture in false colour. */
+void tw_put_thumbnail(const TwJob *job, const TwColumn colours[3], TwWindow window, GByteArray *record);
+
 /* Not collective. The picture of where the reference lies. */
 void tw_picture_reference(TwJob *job, const TwSamples *samples);
 
 /* zones.c: totals for the region and for each zone. */
-TW_CHECKED bool tw_stage_zones(TwJob *job, const TwTrained *trained, const TwMap *map, GError **error);
+TW_CHECKED bool tw_stage_zones(TwJob *job, const TwMap *map, GError **error);
 
 /* Not collective. The region's grid as the summary has it. */
 json_t *tw_grid_json(const TwJob *job);

@@ -62,9 +62,13 @@ json_t *tw_grid_json(const TwJob *job)
 {
     const TwGrid *grid = &job->region->grid;
     TwBox box = tw_grid_box(grid, grid->extent);
-    return json_pack("{so si si s[ff] s[ffff] si}", "crs", tw_json_string(tw_crs_name(grid->crs)), "width",
-                     grid->extent.width, "height", grid->extent.height, "pixel_size", grid->size_x, grid->size_y,
-                     "bounds", box.left, box.bottom, box.right, box.top, "blocks", (int)job->region->blocks->len);
+    return json_pack("{so ss* si si s[ff] s[ffff] si}", "crs", tw_json_string(tw_crs_name(grid->crs)), "unit",
+                     tw_crs_is_geographic(grid->crs)                       ? "degree"
+                     : *grid->crs && tw_pixel_metres(grid) == grid->size_x ? "metre"
+                                                                           : NULL,
+                     "width", grid->extent.width, "height", grid->extent.height, "pixel_size", grid->size_x,
+                     grid->size_y, "bounds", box.left, box.bottom, box.right, box.top, "blocks",
+                     (int)job->region->blocks->len);
 }
 
 static void complete_summary(TwJob *job, const char *command, const TwMeter *meters)
@@ -114,6 +118,9 @@ static bool write_files(TwJob *job, bool report, GError **error)
         return false;
     say_accuracy("hold-out", tw_json_at(job->summary, "accuracy.holdout"));
     say_accuracy("spatial", tw_json_at(job->summary, "accuracy.spatial"));
+    say_accuracy("after rules and sieve", tw_json_at(job->summary, "accuracy.refined"));
+    say_accuracy("change", tw_json_at(job->summary, "change.accuracy"));
+    say_accuracy("types of objects", tw_json_at(job->summary, "objects.accuracy"));
     return true;
 }
 

@@ -14,30 +14,6 @@ typedef struct {
     GPtrArray *values; /* of each epoch; a class is given as its place */
 } Block;
 
-bool tw_map_values(const TwJob *job, const TwMap *map, const char *name, TwWindow window, float **values,
-                   GError **error)
-{
-    int layer = tw_find_layer(&map->set, name);
-    *values = NULL;
-    if (layer < 0)
-        return true;
-    TwColumn column = tw_stored_layer(&map->set, (size_t)layer)->band.column;
-    g_autofree void *stored = column.data = g_new(uint32_t, tw_window_pixels(window));
-    if (!tw_read_layers(job, &map->set, (size_t)layer, 1, window, &column, error))
-        return false;
-    tw_column_to_float(column, tw_window_pixels(window), *values = g_new(float, tw_window_pixels(window)));
-    return true;
-}
-
-static void codes_to_places(const json_t *classes, float *values, size_t count)
-{
-    g_autofree uint8_t *places = g_malloc0(UINT16_MAX + 1);
-    TW_JSON_EACH (class, classes)
-        places[tw_json_integer(class, "code", 0)] = (uint8_t)class_index;
-    for (size_t i = 0; i < count; i++)
-        values[i] = isnan(values[i]) ? NAN : (float)places[(uint16_t)values[i]];
-}
-
 /* `covered` is over `part`, and NULL for all of it. */
 static void add_part(const Block *block, TwWindow part, const uint8_t *covered, double *restrict sums)
 {
@@ -111,7 +87,7 @@ static bool add_block(void *context, size_t task, GByteArray *result, GError **e
                            error))
             return false;
         if (totals->target == TW_CLASS)
-            codes_to_places(totals->map->classes, own, pixels);
+            tw_codes_to_places(totals->map->classes, own, pixels);
         g_ptr_array_add(values, own);
     }
     tw_pixel_areas(&job->region->grid, block.window, areas);
@@ -125,7 +101,8 @@ bool tw_add_up(TwTotals *totals, GError **error)
     totals->epoch_width = TW_ZONE_WEIGHTED + MAX(json_array_size(totals->map->classes), 1);
     totals->width = TW_ZONE_SUMS + totals->epochs * totals->epoch_width;
     g_autoptr(GPtrArray) results = tw_tasks_run(
-        &(TwTasks){"zones", totals->map->tasks.count, .run = add_block, .context = totals, .root_only = true}, error);
+        &(TwTasks){"zones", totals->job->region->blocks->len, .run = add_block, .context = totals, .root_only = true},
+        error);
     if (!results || !tw_is_root())
         return results != NULL;
     totals->sums = g_new0(double, (tw_zone_count(totals) + 1) * totals->width);

@@ -41,10 +41,6 @@ static inline const double *tw_epoch_sums(const TwTotals *totals, size_t zone, s
 /* totals.c, collective: sets the widths and the sums. */
 TW_CHECKED bool tw_add_up(TwTotals *totals, GError **error);
 
-/* Not collective. A layer over a window as floats, or NULL with no error if the map has no such layer. */
-TW_CHECKED bool tw_map_values(const TwJob *job, const TwMap *map, const char *name, TwWindow window, float **values,
-                              GError **error);
-
 /* estimates.c, on the root: adds estimates from validation.sample to the rows of the zones and the region, and accuracy
  * to the summary. */
 TW_CHECKED bool tw_add_estimates(const TwTotals *totals, json_t *rows, GError **error);

@@ -1,52 +1,11 @@
 #include "pipeline/trained.h"
 
 #include "base/text.h"
-#include "stats/accuracy.h"
-#include "stats/confusion.h"
 
 #include <math.h>
 
 static const double INTERVAL_COVERAGE = 0.9;
 enum { FEWEST_TO_CALIBRATE = 20 };
-
-static json_t *class_accuracy(const float *mapped, const float *reference, size_t count, const json_t *classes)
-{
-    TwConfusion confusion = tw_confusion(mapped, reference, count, json_array_size(classes));
-    TwAgreement all = tw_agreement(confusion);
-    json_t *matrix = json_array(), *each = json_array();
-    TW_JSON_EACH (class, classes) {
-        TwClassAgreement own = tw_class_agreement(confusion, class_index);
-        json_t *row = json_array();
-        for (size_t k = 0; k < confusion.class_count; k++)
-            json_array_append_new(row,
-                                  json_integer((json_int_t)confusion.counts[class_index * confusion.class_count + k]));
-        json_array_append_new(matrix, row);
-        json_array_append_new(each, json_pack("{sO sO so so so so}", "name", json_object_get(class, "name"), "code",
-                                              json_object_get(class, "code"), "users", tw_json_real(own.users),
-                                              "producers", tw_json_real(own.producers), "f1", tw_json_real(own.f1),
-                                              "iou", tw_json_real(own.iou)));
-    }
-    g_free(confusion.counts);
-    return json_pack("{sI so so so so so}", "n", (json_int_t)all.n, "overall", tw_json_real(all.overall), "kappa",
-                     tw_json_real(all.kappa), "mean_iou", tw_json_real(all.mean_iou), "confusion", matrix, "classes",
-                     each);
-}
-
-json_t *tw_accuracy_json(const float *mapped, const float *reference, size_t count, const json_t *classes)
-{
-    if (classes)
-        return class_accuracy(mapped, reference, count, classes);
-    TwAccuracy own = tw_accuracy(mapped, reference, count);
-    return json_pack("{sI so so so so so}", "n", (json_int_t)own.n, "rmse", tw_json_real(own.rmse), "r",
-                     tw_json_real(own.r), "p", tw_json_real(own.p), "bias", tw_json_real(own.bias), "mae",
-                     tw_json_real(own.mae));
-}
-
-double tw_accuracy_loss(const json_t *accuracy)
-{
-    return tw_json_at(accuracy, "overall") ? 1 - tw_json_number(accuracy, "overall", -INFINITY)
-                                           : tw_json_number(accuracy, "rmse", INFINITY);
-}
 
 static TwRounding rounding_of(TwTarget target)
 {
@@ -167,13 +126,14 @@ TwTrained *tw_trained_new(GPtrArray *members, json_t *description)
 
 void tw_trained_free(TwTrained *trained)
 {
+    g_clear_pointer(&trained->next, tw_trained_free);
     tw_model_free(trained->model);
     json_decref(trained->description);
     g_free(trained->places);
     g_free(trained);
 }
 
-TwTrained *tw_train_alone(const TwFit *fit, TwDetail detail, GError **error)
+static TwTrained *train_part(const TwFit *fit, TwDetail detail, GError **error)
 {
     g_autoptr(TwModel) model = tw_fit_model(fit, error);
     json_auto_t *description = model ? tw_describe_model(fit, model, detail, error) : NULL;
@@ -181,6 +141,18 @@ TwTrained *tw_train_alone(const TwFit *fit, TwDetail detail, GError **error)
     if (trained)
         memcpy(trained->places, fit->features->data, fit->features->len * sizeof(size_t));
     return trained;
+}
+
+TwTrained *tw_train_alone(const TwFit *fit, TwDetail detail, GError **error)
+{
+    g_autoptr(TwTrained) first = NULL;
+    TwTrained **next = &first;
+    for (size_t part = 0; part < tw_fit_parts(fit); part++, next = &(*next)->next) {
+        g_autoptr(TwFit) own = tw_fit_part(fit, part, error);
+        if (!own || !(*next = train_part(own, detail, error)))
+            return NULL;
+    }
+    return g_steal_pointer(&first);
 }
 
 bool tw_trained_bind(TwTrained *trained, const json_t *features, const char *name, GError **error)
@@ -207,12 +179,12 @@ bool tw_trained_bind(TwTrained *trained, const json_t *features, const char *nam
                 feature, then_text, now_text);
         }
     }
-    return true;
+    return !trained->next || tw_trained_bind(trained->next, features, name, error);
 }
 
 TwKey tw_trained_key(const TwTrained *trained)
 {
-    TwKey key = tw_key("model " TW_VERSION);
+    TwKey key = trained->next ? tw_trained_key(trained->next) : tw_key("model " TW_VERSION);
     tw_key_add_json(&key, trained->description);
     for (guint i = 0; i < trained->model->members->len; i++)
         tw_key_add(&key, g_bytes_get_data(trained->model->members->pdata[i], NULL),
@@ -243,6 +215,19 @@ void tw_trained_estimate(const TwTrained *trained, const TwColumn *features, con
     tw_intervals_apply(&trained->intervals, trained->rounding, estimates->value, estimates->spread, count,
                        estimates->low, estimates->high);
     tw_round_as_mapped(trained->rounding, estimates->value, count);
+}
+
+void tw_estimate_samples(const TwTrained *trained, const TwSampleTable *table, const uint32_t *rows, size_t count,
+                         const TwEstimates *estimates)
+{
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && table->epochs[rows[end]] == table->epochs[rows[first]])
+            end++;
+        TwEstimates part = {estimates->value + first, estimates->uncorrected + first, estimates->spread + first,
+                            estimates->low + first, estimates->high + first};
+        tw_trained_estimate(tw_trained_of_epoch(trained, table->epochs[rows[first]]), table->features, rows + first,
+                            end - first, &part);
+    }
 }
 
 void tw_trained_name_classes(const TwTrained *trained, float *values, size_t count)

@@ -2,18 +2,20 @@
  * The description is what model.h5 stores beside the members. Nothing here is collective. */
 #pragma once
 
+#include "pipeline/accuracy.h"
 #include "pipeline/fit.h"
 #include "stats/calibration.h"
 
-typedef struct {
+typedef struct TwTrained {
     TwModel *model;
     json_t *description;
     TwTarget target;
     TwRounding rounding;
     TwCurve correction; /* fitted whether or not it is applied */
     bool corrected;
-    TwIntervals intervals; /* no knots if it has none */
-    size_t *places;        /* of the model's features among the job's */
+    TwIntervals intervals;  /* no knots if it has none */
+    size_t *places;         /* of the model's features among the job's */
+    struct TwTrained *next; /* with model.per_epoch: that of the next epoch, which this one owns */
 } TwTrained;
 
 typedef enum {
@@ -29,6 +31,13 @@ json_t *tw_describe_model(const TwFit *fit, const TwModel *model, TwDetail detai
 TwTrained *tw_trained_new(GPtrArray *members, json_t *description);
 void tw_trained_free(TwTrained *trained);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TwTrained, tw_trained_free)
+
+static inline const TwTrained *tw_trained_of_epoch(const TwTrained *trained, size_t epoch)
+{
+    for (; epoch > 0 && trained->next; epoch--)
+        trained = trained->next;
+    return trained;
+}
 
 /* Trains, describes and binds a model on this rank. */
 TwTrained *tw_train_alone(const TwFit *fit, TwDetail detail, GError **error);
@@ -53,17 +62,15 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TwEstimates, tw_estimates_clear)
 void tw_trained_estimate(const TwTrained *trained, const TwColumn *features, const uint32_t *rows, size_t count,
                          const TwEstimates *estimates);
 
+/* The same for rows of the samples, each by the model of its epoch. */
+void tw_estimate_samples(const TwTrained *trained, const TwSampleTable *table, const uint32_t *rows, size_t count,
+                         const TwEstimates *estimates);
+
 /* Replaces the places of classes by their codes. Values stay as they are. */
 void tw_trained_name_classes(const TwTrained *trained, float *values, size_t count);
 
 /* For each of `count` pixels, the percentage of the features in use that lie outside the range of the training rows. */
 void tw_trained_novelty(const TwTrained *trained, const TwColumn *features, size_t count, uint8_t *novelty);
-
-/* Accuracy as in the summary. `classes` is NULL for values. The caller owns it. */
-json_t *tw_accuracy_json(const float *mapped, const float *reference, size_t count, const json_t *classes);
-
-/* RMSE, or the share of pixels in the wrong class: the less the better. */
-double tw_accuracy_loss(const json_t *accuracy);
 
 /* A curve as a list of [x, y]. */
 json_t *tw_curve_to_json(const TwCurve *curve);

@@ -3,7 +3,6 @@
 #include "pipeline/totals.h"
 #include "raster/areas.h"
 #include "raster/paths.h"
-#include "raster/rows.h"
 
 #include <math.h>
 
@@ -68,23 +67,9 @@ static json_t *make_row(const TwTotals *totals, size_t zone)
     return row;
 }
 
-static bool write_zones(const TwTotals *totals, const json_t *rows, TwKey key, GError **error)
-{
-    TwFolder *folder = totals->job->folder;
-    g_autofree void **geometries = g_new(void *, tw_zone_count(totals) + 1);
-    for (size_t zone = 0; zone < tw_zone_count(totals); zone++)
-        geometries[zone] = tw_shape(totals->shapes, zone)->geometry;
-    g_autofree char *draft = tw_folder_draft(folder, "zones.gpkg");
-    g_autofree char *text = tw_rows_csv(rows);
-    return tw_rows_geopackage(rows, geometries, totals->job->region->grid.crs, "zones", draft, error) &&
-           tw_folder_publish(folder, "zones.gpkg", key, NULL, error) &&
-           tw_folder_write(folder, "zones.csv", key, text, error);
-}
-
-static bool report_totals(const TwTotals *totals, bool write, TwKey key, GError **error)
+static bool report_totals(const TwTotals *totals, json_t *rows, GError **error)
 {
     TwJob *job = totals->job;
-    json_auto_t *rows = json_array();
     for (size_t zone = 0; zone <= tw_zone_count(totals); zone++)
         json_array_append_new(rows, make_row(totals, zone));
     if (tw_json_at(job->given->values, "validation.sample") && !tw_add_estimates(totals, rows, error))
@@ -96,7 +81,7 @@ static bool report_totals(const TwTotals *totals, bool write, TwKey key, GError 
         json_object_set(job->summary, "totals", whole);
     json_array_remove(rows, tw_zone_count(totals));
     json_object_set(job->plots, "zones", rows);
-    return !write || write_zones(totals, rows, key, error);
+    return true;
 }
 
 static TwShapes *load_zones(const TwJob *job, const json_t *settings, GError **error)
@@ -111,7 +96,7 @@ static TwShapes *load_zones(const TwJob *job, const json_t *settings, GError **e
     return g_steal_pointer(&shapes);
 }
 
-bool tw_stage_zones(TwJob *job, const TwTrained *trained, const TwMap *map, GError **error)
+bool tw_stage_zones(TwJob *job, const TwMap *map, GError **error)
 {
     tw_job_clock(job, "zones");
     const json_t *settings = json_object_get(job->given->values, "zones"),
@@ -119,10 +104,10 @@ bool tw_stage_zones(TwJob *job, const TwTrained *trained, const TwMap *map, GErr
     g_autoptr(TwShapes) shapes = NULL;
     if (tw_json_at(settings, "path") && !tw_agree((shapes = load_zones(job, settings, error)) != NULL, error))
         return false;
-    TwTotals totals = {job, map, trained->target, shapes,
-                       trained->target == TW_CLASS
+    TwTotals totals = {job, map, map->kind, shapes,
+                       map->kind == TW_CLASS
                            ? NAN
-                           : tw_json_number(settings, "threshold", trained->target == TW_COVER ? FOREST_COVER : NAN)};
+                           : tw_json_number(settings, "threshold", map->kind == TW_COVER ? FOREST_COVER : NAN)};
     TwKey key = tw_layer_set_key(job, &map->set);
     tw_key_add_json(&key, settings);
     tw_key_add_json(&key, sample);
@@ -132,10 +117,11 @@ bool tw_stage_zones(TwJob *job, const TwTrained *trained, const TwMap *map, GErr
         tw_path_stamp(tw_json_text(sample, "path"), &key);
     tw_broadcast(&key, sizeof key);
     TW_KEY_ADD(&job->result_key, key);
-    bool write = shapes && !(tw_folder_is_current(job->folder, "zones.gpkg", key) &&
-                             tw_folder_is_current(job->folder, "zones.csv", key));
-    bool added =
-        tw_add_up(&totals, error) && tw_agree(!tw_is_root() || report_totals(&totals, write, key, error), error);
+    json_auto_t *rows = json_array();
+    bool added = tw_add_up(&totals, error) && tw_agree(!tw_is_root() || report_totals(&totals, rows, error), error);
     g_free(totals.sums);
-    return added;
+    g_autofree void **geometries = g_new(void *, tw_zone_count(&totals) + 1);
+    for (size_t zone = 0; zone < tw_zone_count(&totals); zone++)
+        geometries[zone] = tw_shape(shapes, zone)->geometry;
+    return added && (!shapes || tw_publish_table(job, "zones", rows, geometries, key, error));
 }

@@ -199,6 +199,13 @@ static json_t *parameter(OGRSpatialReferenceH handle, const char *name)
     return json_real(OSRGetNormProjParm(handle, name, 0, NULL));
 }
 
+double tw_pixel_metres(const TwGrid *grid)
+{
+    double metres[2];
+    tw_crs_metres_per_unit(grid->crs, tw_grid_y(grid, grid->extent.row + grid->extent.height / 2.0), metres);
+    return grid->size_x * metres[0];
+}
+
 json_t *tw_crs_cf_attributes(const char *crs)
 {
     OGRSpatialReferenceH handle = tw_crs_handle(crs);

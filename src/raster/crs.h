@@ -43,5 +43,8 @@ TwWindow tw_crs_window(const TwGrid *grid, const char *crs, TwBox box);
 /* Metres on the ground for one unit of x and of y, at a given y. */
 void tw_crs_metres_per_unit(const char *crs, double y, double metres[2]);
 
+/* The width of a pixel at the middle of a grid; its own size if it has no CRS. */
+double tw_pixel_metres(const TwGrid *grid);
+
 /* The attributes of a CF grid mapping variable. The caller owns them. */
 json_t *tw_crs_cf_attributes(const char *crs);

@@ -119,6 +119,12 @@ bool tw_dataset_header(TwDataset *dataset, const char *crs, TwHeader *header, GE
     double *t = header->transform;
     header->georeferenced =
         GDALGetGeoTransform(dataset->handle, t) == CE_None && !(t[0] == 0 && t[1] == 1 && t[3] == 0 && t[5] == 1);
+    if (!header->georeferenced && GDALGetGCPCount(dataset->handle) > 0)
+        return tw_fail(error, TW_ERROR_INPUT,
+                       "%s: is not geocoded: it has only control points, as radar in slant or ground range does. "
+                       "Terrain-correct it first, with SNAP (Range-Doppler Terrain Correction), ASF MapReady or ISCE; "
+                       "for optical imagery, use gdalwarp",
+                       dataset->path);
     if (!header->georeferenced) {
         memcpy(t, UNPLACED, sizeof UNPLACED);
         t[5] = -1; /* the first row is the top one, as in a picture */

@@ -55,9 +55,14 @@ bool tw_writer_write(TwWriter *writer, int band, TwWindow window, const void *va
            tw_gdal_fail(error, TW_ERROR_FAILED, writer->path, "cannot be written");
 }
 
-void tw_writer_name_band(TwWriter *writer, int band, const char *name)
+void tw_writer_name_band(TwWriter *writer, int band, const char *name, double wavelength)
 {
-    GDALSetDescription(GDALGetRasterBand(writer->handle, band + 1), name);
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    GDALRasterBandH handle = GDALGetRasterBand(writer->handle, band + 1);
+    if (name)
+        GDALSetDescription(handle, name);
+    if (wavelength > 0)
+        GDALSetMetadataItem(handle, "wavelength", g_ascii_formatd(text, sizeof text, "%.1f", wavelength), NULL);
 }
 
 bool tw_writer_finish(TwWriter *writer, GError **error)

@@ -14,7 +14,8 @@ TwWriter *tw_writer_create(const char *path, const TwGrid *grid, TwType type, in
 /* Writes stored values to a window of the grid. Bands count from 0. */
 TW_CHECKED bool tw_writer_write(TwWriter *writer, int band, TwWindow window, const void *values, GError **error);
 
-void tw_writer_name_band(TwWriter *writer, int band, const char *name);
+/* `name` may be NULL, and `wavelength` 0. */
+void tw_writer_name_band(TwWriter *writer, int band, const char *name, double wavelength);
 
 /* Flushes and closes the file. The writer must still be freed. */
 TW_CHECKED bool tw_writer_finish(TwWriter *writer, GError **error);

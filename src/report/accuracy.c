@@ -1,9 +1,7 @@
-/* The report's sections on accuracy and on the features. */
+/* The report's section on accuracy. */
 #include "report/page.h"
 
 #include <math.h>
-
-enum { MOST_BARS = 15 };
 
 static json_t *percent(const json_t *object, const char *key)
 {
@@ -39,6 +37,8 @@ static void add_advice(TwPage *page, const json_t *accuracy)
 {
     if (json_object_get(accuracy, "sample"))
         tw_html(page, "<p><strong>Quote the probability sample.</strong> It alone stands for the whole map.");
+    else if (tw_json_at(page->summary, "config.chips"))
+        tw_html(page, "<p>The hold-out is whole squares of ground, of which the model saw nothing.");
     else if (json_object_get(accuracy, "spatial"))
         tw_html(page, "<p><strong>Quote the spatial figure.</strong> The random hold-out lies next to training pixels, "
                       "so it flatters the map wherever there is no reference.");
@@ -76,11 +76,13 @@ static void add_value_charts(TwPage *page, const json_t *accuracy)
                 tw_figure(accuracy, "correction.with.rmse"));
 }
 
-static void add_confusion(TwPage *page, const json_t *accuracy)
+void tw_confusion_tables(TwPage *page, const char *heading, const json_t *accuracy)
 {
     const json_t *classes = json_object_get(accuracy, "classes");
-    tw_html(page, "<h3>Confusion on the hold-out</h3><div class=\"scroll\"><table class=\"matrix\"><thead><tr><th "
-                  "class=\"text\">Mapped (rows) against reference</th>");
+    tw_html(page,
+            "<h3>%s</h3><div class=\"scroll\"><table class=\"matrix\"><thead><tr><th "
+            "class=\"text\">Mapped (rows) against reference</th>",
+            heading);
     TW_JSON_EACH (class, classes)
         tw_html(page, "<th class=\"number\">%s</th>", tw_json_text(class, "name"));
     tw_html(page, "</tr></thead><tbody>");
@@ -113,7 +115,9 @@ void tw_section_accuracy(TwPage *page)
     g_autofree char *spatial = spatial_title(json_object_get(accuracy, "spatial"));
     add_row(page, rows, "Probability sample", json_object_get(accuracy, "sample"));
     add_row(page, rows, spatial, json_object_get(accuracy, "spatial"));
-    add_row(page, rows, "Random hold-out", json_object_get(accuracy, "holdout"));
+    add_row(page, rows, tw_json_at(page->summary, "config.chips") ? "Hold-out of whole chips" : "Random hold-out",
+            json_object_get(accuracy, "holdout"));
+    add_row(page, rows, "The same, after the rules and the sieve", json_object_get(accuracy, "refined"));
     add_row(page, rows,
             tw_json_is(accuracy, "inner.method", "out of bag") ? "Training pixels, out of bag"
                                                                : "Training pixels set aside",
@@ -124,46 +128,8 @@ void tw_section_accuracy(TwPage *page)
     if (json_object_get(page->plots, "density"))
         add_value_charts(page, accuracy);
     else if (page->classes && tw_json_integer(accuracy, "holdout.n", 0) > 0)
-        add_confusion(page, json_object_get(accuracy, "holdout"));
+        tw_confusion_tables(page, "Confusion on the hold-out", json_object_get(accuracy, "holdout"));
+    if (tw_json_integer(accuracy, "refined.n", 0) > 0)
+        tw_confusion_tables(page, "The same after the rules and the sieve", json_object_get(accuracy, "refined"));
     tw_html(page, "</section>\n");
-}
-
-/* The greatest few, in order, as percent. */
-static json_t *top_bars(const json_t *all)
-{
-    json_auto_t *left = json_copy((json_t *)all);
-    json_t *bars = json_object(), *value = NULL;
-    while (json_object_size(bars) < MOST_BARS && json_object_size(left) > 0) {
-        const char *name = NULL, *best = NULL;
-        json_object_foreach (left, name, value)
-            best = !best || json_number_value(value) > json_number_value(json_object_get(left, best)) ? name : best;
-        json_object_set_new(bars, best, json_real(100 * json_number_value(json_object_get(left, best))));
-        json_object_del(left, best);
-    }
-    return bars;
-}
-
-/* The importance of each series or layer: "nd_nir_red" for nd_nir_red_p50, and "scene" for scene.red. */
-static json_t *sum_by_source(json_t *importance)
-{
-    json_t *sums = json_object(), *value = NULL;
-    const char *name = NULL;
-    json_object_foreach (importance, name, value) {
-        g_auto(GStrv) parts = g_regex_split_simple("\\.|_(?:p\\d|m(?:in|ax|ean)|sd|at_)", name, 0, 0);
-        const char *source = parts[0] ? parts[0] : name;
-        json_object_set_new(sums, source,
-                            json_real(json_number_value(json_object_get(sums, source)) + json_number_value(value)));
-    }
-    return sums;
-}
-
-void tw_section_features(TwPage *page)
-{
-    json_t *importance = tw_json_at(page->summary, "model.importance");
-    json_auto_t *sources = sum_by_source(importance);
-    tw_html(page, "<section><h2>Which features matter</h2><div class=\"figures\">");
-    tw_bar_chart(page, "Share of the deviance that the splits removed", top_bars(importance), "%");
-    if (json_object_size(sources) > 1 && json_object_size(sources) < json_object_size(importance))
-        tw_bar_chart(page, "The same, summed for each series or layer", top_bars(sources), "%");
-    tw_html(page, "</div></section>\n");
 }

@@ -104,8 +104,12 @@ static void draw_line(const Chart *chart, const json_t *points, uint32_t colour)
     g_autoptr(GString) line = g_string_new("");
     TW_JSON_EACH (point, points) {
         double x = x_of(chart, coordinate(point, 0)), y = y_of(chart, coordinate(point, 1));
-        if (isnan(x + y))
+        if (isnan(x + y) && line->len > 0) /* a gap */
+            tw_html(chart->page, "<polyline points=\"%s\" stroke=\"#%06x\"/>\n", line->str, colour);
+        if (isnan(x + y)) {
+            g_string_truncate(line, 0);
             continue;
+        }
         g_string_append_printf(line, "%.1f,%.1f ", x, y);
         if (json_array_size(points) <= MOST_MARKED_POINTS)
             tw_html(chart->page, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"2.6\" fill=\"#%06x\"/>", x, y, colour);
@@ -159,6 +163,35 @@ void tw_density_chart(TwPage *page, const char *caption, const json_t *density, 
             tw_ramp_colour(TW_DENSITY_RAMP, 1), tw_pretty(most));
 }
 
+void tw_correlation_chart(TwPage *page, const char *caption, const json_t *correlations)
+{
+    enum { MARGIN = 150, MOST_LABELS = 22 };
+    const json_t *names = json_object_get(correlations, "names");
+    size_t count = json_array_size(names);
+    double side = (double)(WIDTH - MARGIN) / (double)count;
+    tw_html(page,
+            "<figure><figcaption>%s</figcaption><svg role=\"img\" aria-label=\"%s\" viewBox=\"0 -6 %d %d\"><g "
+            "shape-rendering=\"crispEdges\">",
+            caption, caption, WIDTH, WIDTH - MARGIN + 12);
+    TW_JSON_EACH (cell, json_object_get(correlations, "cells")) {
+        size_t row = cell_index / count, column = cell_index % count;
+        tw_html(page, "<path d=\"M%.1f %.1fh%.1fv%.1fh-%.1f\" fill=\"#%06x\"/>", MARGIN + (double)column * side,
+                (double)row * side, side + 0.1, side + 0.1, side + 0.1,
+                tw_ramp_colour(TW_CHANGE_RAMP, (json_number_value(cell) + 1) / 2));
+    }
+    tw_html(page, "</g>");
+    for (size_t i = 0; i < count; i += (count + MOST_LABELS - 1) / MOST_LABELS) {
+        const char *name = tw_json_text_at(names, i);
+        tw_html(page, "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%s</text>", MARGIN - 4,
+                ((double)i + 0.5) * side + 4, g_utf8_offset_to_pointer(name, MAX(g_utf8_strlen(name, -1) - 23, 0)));
+    }
+    tw_html(page,
+            "</svg><div class=\"legend\"><span>-1<i class=\"ramp\" "
+            "style=\"background:linear-gradient(90deg,#%06x,#%06x,#%06x)\"></i>1; the columns are in the order of the "
+            "rows</span></div></figure>\n",
+            tw_ramp_colour(TW_CHANGE_RAMP, 0), tw_ramp_colour(TW_CHANGE_RAMP, 0.5), tw_ramp_colour(TW_CHANGE_RAMP, 1));
+}
+
 void tw_bar_chart(TwPage *page, const char *caption, json_t *bars, const char *unit)
 {
     const char *name = NULL;
@@ -169,8 +202,12 @@ void tw_bar_chart(TwPage *page, const char *caption, json_t *bars, const char *u
     tw_html(page, "<figure><figcaption>%s</figcaption><div class=\"bars\">", caption);
     json_object_foreach (bars, name, value)
         tw_html(page, "<span>%s</span><span><i style=\"width:%.1f%%\"></i></span><span>%.*f %s</span>\n", name,
-                100 * fmax(json_number_value(value), 0) / most, most < 10 ? 2 : most < 100, json_number_value(value),
-                unit);
+                100 * fmax(json_number_value(value), 0) / most,
+                json_is_integer(value) ? 0
+                : most < 1             ? 3
+                : most < 10            ? 2
+                                       : most < 100,
+                json_number_value(value), unit);
     tw_html(page, "</div></figure>\n");
     json_decref(bars);
 }

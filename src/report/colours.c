@@ -23,7 +23,8 @@ static const struct {
                 {"snow", 0xE6F3FA},  {"ice", 0x8FD3E8},       {"glacier", 0x8FD3E8}, {"forest", 0x1E6B3A},
                 {"urban", 0xC93C37}, {"developed", 0xC93C37}, {"rock", 0x9A8F85},    {"bare", 0xC9B48F},
                 {"loss", 0xC2571A},  {"gain", 0x1B8F6A},      {"none", 0xE8E6E1},    {"unchanged", 0xE8E6E1},
-                {"other", 0xD6D2C8}, {"not mapped", 0x8A8F94}};
+                {"other", 0xD6D2C8}, {"land", 0xD6D2C8},      {"changed", 0xC2571A}, {"vegetation", 0x5FA052},
+                {"grass", 0xB5C95A}, {"not mapped", 0x8A8F94}};
 
 uint32_t tw_ramp_colour(TwRamp ramp, double share)
 {

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-typedef enum { EGOROV, ROY_NBAR, ROY_WELD, BREIMAN_BAGGING, BREIMAN_FORESTS, CHEN, OLOFSSON, WORKS } Work;
+typedef enum { EGOROV, ROY_NBAR, ROY_WELD, BREIMAN_BAGGING, BREIMAN_FORESTS, CHEN, OLOFSSON, NIELSEN, WORKS } Work;
 
 static const struct {
     const char *short_form, *full;
@@ -21,6 +21,8 @@ static const struct {
      "Chen, T. and Guestrin, C. (2016). XGBoost: a scalable tree boosting system. Proceedings of KDD 2016, 785-794."},
     {"Olofsson et al. 2014", "Olofsson, P. et al. (2014). Good practices for estimating area and assessing accuracy of "
                              "land change. Remote Sensing of Environment 148, 42-57."},
+    {"Nielsen 2007", "Nielsen, A. A. (2007). The regularized iteratively reweighted MAD method for change detection in "
+                     "multi- and hyperspectral data. IEEE Transactions on Image Processing 16, 463-478."},
 };
 
 static const char *cite(Work work, bool cited[WORKS])
@@ -36,7 +38,9 @@ static void describe_series(TwPage *page, const json_t *input, bool cited[WORKS]
             "Statistics over time were computed for each pixel from the usable observations of %s products of %s, from "
             "%s to %s (%s). ",
             tw_figure(input, "products"),
-            g_str_equal(level, "toa") ? "top-of-atmosphere reflectance" : "surface reflectance",
+            tw_json_at(input, "sensors.SAR") ? "radar backscatter"
+            : g_str_equal(level, "toa")      ? "top-of-atmosphere reflectance"
+                                             : "surface reflectance",
             tw_json_text(input, "first_date"), tw_json_text(input, "last_date"), cite(EGOROV, cited));
     if (g_str_equal(level, "nbar-weekly"))
         tw_html(page, "The best observation of each week was chosen by NDVI and brightness temperature (%s). ",
@@ -76,10 +80,17 @@ void tw_section_methods(TwPage *page)
                 "The features of each epoch were matched by their quantiles to those of %s, on pixels that had not "
                 "changed. ",
                 tw_json_text(page->summary, "shifts.base"));
-    describe_model(page, json_object_get(page->summary, "model"), cited);
+    if (tw_json_at(page->summary, "model.training_pixels") && !tw_json_is(page->summary, "model.kind", "onnx"))
+        describe_model(page, json_object_get(page->summary, "model"), cited);
+    else if (json_object_get(page->summary, "model"))
+        tw_html(page, "A neural network was run in overlapping windows. ");
+    if (json_object_get(page->summary, "change"))
+        tw_html(page, "Change was detected by iteratively reweighted multivariate alteration detection (%s). ",
+                cite(NIELSEN, cited));
     if (tw_json_integer(page->summary, "accuracy.holdout.n", 0) > 0)
-        tw_html(page, "Accuracy was measured on %s further pixels held out at random%s. ",
+        tw_html(page, "Accuracy was measured on %s further pixels held out %s%s. ",
                 tw_figure(page->summary, "accuracy.holdout.n"),
+                tw_json_at(page->summary, "config.chips") ? "in whole squares" : "at random",
                 tw_json_at(page->summary, "accuracy.spatial") ? ", and on ground kept apart from the training pixels"
                                                               : "");
     if (tw_json_at(page->summary, "accuracy.sample"))

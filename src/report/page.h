@@ -27,6 +27,7 @@ void tw_html_table(TwPage *page, json_t *rows);
 
 /* pictures.c */
 void tw_section_maps(TwPage *page);
+void tw_figures_of_maps(TwPage *page, bool of_change);
 void tw_figures_of_details(TwPage *page);
 
 /* charts.c */
@@ -44,8 +45,16 @@ void tw_density_chart(TwPage *page, const char *caption, const json_t *density, 
 /* A number under each name. Takes the bars. */
 void tw_bar_chart(TwPage *page, const char *caption, json_t *bars, const char *unit);
 
-/* accuracy.c, comparison.c, methods.c */
+/* A square of numbers from -1 to 1, as {names, cells}. */
+void tw_correlation_chart(TwPage *page, const char *caption, const json_t *correlations);
+
+/* accuracy.c: a confusion matrix, and the figures of each class. */
+void tw_confusion_tables(TwPage *page, const char *heading, const json_t *accuracy);
+
+/* Each is in the file of its name. */
 void tw_section_accuracy(TwPage *page);
 void tw_section_features(TwPage *page);
 void tw_section_comparison(TwPage *page);
+void tw_section_change(TwPage *page);
+void tw_section_objects(TwPage *page);
 void tw_section_methods(TwPage *page);

@@ -4,6 +4,8 @@
 #include <gsl/gsl_statistics_float.h>
 #include <math.h>
 
+enum { MOST_LISTED_CLASSES = 60 };
+
 typedef struct {
     TwRamp ramp;
     float range[3][2];     /* of each band */
@@ -24,6 +26,7 @@ TwPicture *tw_picture_new(const char *name, int width, int height, int bands, do
 void tw_picture_free(TwPicture *picture)
 {
     g_free(picture->caption);
+    json_decref(picture->classes);
     g_free(picture->values);
     g_free(picture);
 }
@@ -101,7 +104,7 @@ static void add_scale_bar(TwPage *page, const TwPicture *picture)
 static void add_legend(TwPage *page, const Style *style, const TwLegend *legend)
 {
     tw_html(page, "<div class=\"legend\">");
-    TW_JSON_EACH (class, style->classes)
+    TW_JSON_EACH (class, json_array_size(style->classes) <= MOST_LISTED_CLASSES ? style->classes : NULL)
         tw_html(page, "<span><i style=\"background:#%06x\"></i>%s</span>",
                 legend->colours[tw_json_integer(class, "code", 0)], tw_json_text(class, "name"));
     if (!style->classes) {
@@ -140,51 +143,78 @@ static Style map_style(const TwPage *page)
     return style;
 }
 
-static void add_change(TwPage *page, const TwPicture *change)
+typedef enum { AS_THE_MAP, IN_COLOUR, ABOUT_ZERO, AS_PERCENT, AS_COUNT, OVER_THE_MAP } Look;
+
+/* In the order of the page. A picture of classes shows those, whatever its look. */
+static const struct {
+    const char *name, *caption, *note;
+    Look look;
+    bool of_change;
+} FIGURES[] = {
+    {"map", NULL, NULL, AS_THE_MAP},
+    {"composite", "False-colour composite",
+     "Three of the features; for a series, medians of SWIR1, NIR and red where it has them.", IN_COLOUR},
+    {"difference", "Change", "The last epoch minus the first.", ABOUT_ZERO},
+    {"confidence", "Confidence", "", AS_PERCENT},
+    {"observations", "Usable observations", "", AS_COUNT},
+    {"reference", "Where the reference lies", "", OVER_THE_MAP},
+    {"novelty", "Novelty", "The share of the features that lie outside their range in training.", AS_PERCENT},
+    {"before", "Before", "", IN_COLOUR, true},
+    {"after", "After", "", IN_COLOUR, true},
+    {"variates", "MAD variates", "The three most correlated as red, green and blue. Grey is no change.", IN_COLOUR,
+     true},
+    {"change", "Change by IR-MAD", "", AS_THE_MAP, true},
+    {"first", "Classes at the first epoch", "", AS_THE_MAP, true},
+    {"transition", "From class to class", "", AS_THE_MAP, true},
+    {"hidden", "Change that the classes hide", "These spots are in hidden_change.gpkg, to be labelled.", AS_THE_MAP,
+     true},
+};
+
+static Style style_of(const TwPage *page, const TwPicture *picture, Look look)
 {
-    Style style = {TW_CHANGE_RAMP, .unit = page->cover ? "points" : ""};
-    stretch(change, 0, 0.002, style.range[0]);
-    style.range[0][1] = MAX(MAX(-style.range[0][0], style.range[0][1]), page->cover ? 30 : 0);
-    style.range[0][0] = -style.range[0][1];
-    add_figure(page, change, &style, "Change", "The last epoch minus the first.");
+    Style style = look == AS_THE_MAP ? map_style(page)
+                                     : (Style){look == ABOUT_ZERO ? TW_CHANGE_RAMP : TW_PLAIN_RAMP,
+                                               {{0, 100}},
+                                               .unit = look == AS_PERCENT                  ? "%"
+                                                       : look == ABOUT_ZERO && page->cover ? "points"
+                                                                                           : ""};
+    style.classes = picture->classes;
+    style.under = look == OVER_THE_MAP ? find_picture(page, "map") : NULL;
+    for (int band = 0; band < picture->bands && (look == IN_COLOUR || look == AS_COUNT || look == ABOUT_ZERO); band++) {
+        float *range = style.range[band];
+        stretch(picture, band, look == IN_COLOUR ? 0.01 : look == ABOUT_ZERO ? 0.002 : 0, range);
+        if (look == ABOUT_ZERO || g_str_equal(picture->name, "variates")) {
+            range[1] = MAX(MAX(-range[0], range[1]), look == ABOUT_ZERO && page->cover ? 30 : 0);
+            range[0] = -range[1];
+        }
+    }
+    return style;
+}
+
+void tw_figures_of_maps(TwPage *page, bool of_change)
+{
+    const json_t *epochs = tw_json_at(page->summary, "config.epochs");
+    const char *title = page->cover ? "Tree cover" : page->classes ? "Classes" : "Mapped value";
+    tw_html(page, "<div class=\"figures\">\n");
+    for (size_t i = 0; i < G_N_ELEMENTS(FIGURES); i++) {
+        const TwPicture *picture = FIGURES[i].of_change == of_change ? find_picture(page, FIGURES[i].name) : NULL;
+        const char *last = find_picture(page, "difference") || find_picture(page, "first")
+                               ? tw_json_text_at(epochs, json_array_size(epochs) - 1)
+                               : "";
+        if (picture)
+            add_figure(page, picture, (Style[]){style_of(page, picture, FIGURES[i].look)},
+                       FIGURES[i].caption ? FIGURES[i].caption : title, FIGURES[i].note ? FIGURES[i].note : last);
+    }
+    tw_html(page, "</div>\n");
 }
 
 void tw_section_maps(TwPage *page)
 {
-    const TwPicture *map = find_picture(page, "map"), *composite = find_picture(page, "composite"), *other = NULL;
-    if (!map)
+    if (!find_picture(page, "map"))
         return;
-    const json_t *epochs = tw_json_at(page->summary, "config.epochs");
-    Style style = map_style(page);
-    tw_html(page, "<section><h2>Maps</h2><div class=\"figures\">\n");
-    add_figure(page, map, &style,
-               page->cover     ? "Tree cover"
-               : page->classes ? "Classes"
-                               : "Mapped value",
-               epochs ? tw_json_text_at(epochs, json_array_size(epochs) - 1) : "");
-    style = (Style){0};
-    for (int band = 0; band < 3; band++)
-        stretch(composite, band, 0.01, style.range[band]);
-    add_figure(page, composite, &style, "False-colour composite",
-               find_picture(page, "observations")
-                   ? "Medians over time: SWIR1, NIR and red, where the series has them, as red, green and blue."
-                   : "Three of the features as red, green and blue.");
-    if ((other = find_picture(page, "change")))
-        add_change(page, other);
-    if ((other = find_picture(page, "confidence")))
-        add_figure(page, other, &(Style){TW_PLAIN_RAMP, {{0, 100}}, .unit = "%"}, "Confidence", "");
-    if ((other = find_picture(page, "observations"))) {
-        style = (Style){TW_PLAIN_RAMP, .unit = ""};
-        stretch(other, 0, 0, style.range[0]);
-        add_figure(page, other, &style, "Usable observations", "");
-    }
-    json_auto_t *sides = json_pack("[{si ss}]", "code", 0, "name", "reference");
-    if (tw_json_integer(page->summary, "reference.held_out_area", 0) > 0)
-        json_array_append_new(sides, json_pack("{si ss}", "code", 1, "name", "held-out area"));
-    if ((other = find_picture(page, "reference")))
-        add_figure(page, other, &(Style){.range = {{0, 1}}, .classes = sides, .under = map}, "Where the reference lies",
-                   "");
-    tw_html(page, "</div></section>\n");
+    tw_html(page, "<section><h2>Maps</h2>");
+    tw_figures_of_maps(page, false);
+    tw_html(page, "</section>\n");
 }
 
 void tw_figures_of_details(TwPage *page)

@@ -17,11 +17,17 @@ static void add_header(TwPage *page, const char *title)
     const json_t *summary = page->summary, *grid = json_object_get(summary, "grid");
     tw_html(page, "<header><h1>%s</h1><p class=\"note\">", title);
     if (grid)
-        tw_html(page, "%s \u00D7 %s pixels of %g in %s \u00B7 ", tw_figure(grid, "width"), tw_figure(grid, "height"),
-                json_number_value(json_array_get(json_object_get(grid, "pixel_size"), 0)), tw_json_text(grid, "crs"));
+        tw_html(page, "%s \u00D7 %s pixels of %g%s in %s \u00B7 ", tw_figure(grid, "width"), tw_figure(grid, "height"),
+                json_number_value(json_array_get(json_object_get(grid, "pixel_size"), 0)),
+                tw_json_is(grid, "unit", "metre")    ? " m"
+                : tw_json_is(grid, "unit", "degree") ? "\u00B0"
+                                                     : "",
+                tw_json_text(grid, "crs"));
     tw_html(page, "%s</p><div class=\"cards\">", tw_json_text(summary, "config.output"));
     add_card(page, "mean tree cover", tw_json_number(summary, "totals.mean_cover", NAN), " %");
     add_card(page, "mean change", tw_json_number(summary, "totals.mean_change", NAN), page->cover ? " points" : "");
+    add_card(page, "changed", 100 * tw_json_number(summary, "change.changed_share", NAN), " %");
+    add_card(page, "objects", tw_json_number(summary, "objects.count", NAN), "");
     add_card(page, "spatial RMSE", tw_json_number(summary, "accuracy.spatial.rmse", NAN), "");
     add_card(page, "hold-out RMSE", tw_json_number(summary, "accuracy.holdout.rmse", NAN), "");
     add_card(page, "hold-out r", tw_json_number(summary, "accuracy.holdout.r", NAN), "");
@@ -69,7 +75,7 @@ static void add_totals(TwPage *page)
                 ? "Estimates, with the low and high ends of their 95 % intervals, come from the probability sample. "
                   "The other figures add up the map's pixels."
                 : "These add up the map's pixels, so they carry its bias. For estimates with intervals, label a sample "
-                  "from `tilewood draw`.");
+                  "from the command tilewood draw.");
     tw_html_table(page, pairs("Whole region", "", json_object_get(page->summary, "totals")));
     tw_html(page, "</div>");
     if (json_array_size(zones) > 0) {
@@ -167,7 +173,11 @@ char *tw_report_html(const json_t *summary, const json_t *plots, const GPtrArray
                    tw_json_at(summary, "model.classes"),
                    tw_json_is(summary, "model.target", "cover")};
     const char *title = tw_json_text(summary, "config.report.title");
-    title = title ? title : page.cover ? "Percent tree cover" : page.classes ? "Land cover classes" : "Mapped value";
+    title = title                               ? title
+            : page.cover                        ? "Percent tree cover"
+            : page.classes                      ? "Land cover classes"
+            : json_object_get(summary, "model") ? "Mapped value"
+                                                : "Change";
     tw_html(&page,
             "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><meta name=\"generator\" "
             "content=\"tilewood\">\n"
@@ -177,6 +187,8 @@ char *tw_report_html(const json_t *summary, const json_t *plots, const GPtrArray
     tw_html(&page, "</style></head><body>\n");
     add_header(&page, title);
     tw_section_maps(&page);
+    tw_section_change(&page);
+    tw_section_objects(&page);
     tw_section_accuracy(&page);
     tw_section_comparison(&page);
     add_totals(&page);

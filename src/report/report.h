@@ -6,11 +6,12 @@
 
 /* Values on the ground, to be coloured. The report knows pictures by their names. */
 typedef struct {
-    const char *name; /* map, composite, observations, confidence, change, reference or detail */
-    char *caption;    /* may be NULL */
+    const char *name;
+    char *caption; /* may be NULL */
     int width, height, bands;
     double metres_per_pixel; /* NaN if unknown */
     float *values;           /* [band][row][column]; NaN for nodata, as they all are at first */
+    json_t *classes;         /* that the values are codes of, or NULL */
 } TwPicture;
 
 TwPicture *tw_picture_new(const char *name, int width, int height, int bands, double metres_per_pixel);

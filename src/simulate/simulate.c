@@ -4,14 +4,19 @@
 #include "base/files.h"
 #include "base/message.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "cluster/cluster.h"
 #include "cluster/tasks.h"
 #include "raster/crs.h"
 #include "simulate/archive.h"
+#include "simulate/scene.h"
+
+#define EXAMPLE_NAMES "crops|glaciers|change|lakes"
 
 // clang-format off
 const TwOption tw_simulate_options[] = {
-    {"size", TW_INTEGER, .fallback = "160", .least = 16, .greatest = 5000, .help = "Pixels along the side of each tile; 5000 is a whole one."},
+    {"job", TW_CHOICE, .fallback = "tree-cover", .choices = "tree-cover|" EXAMPLE_NAMES, .help = "Which example. Those other than tree-cover take only --size and --seed."},
+    {"size", TW_INTEGER, .fallback = "160", .least = 16, .greatest = 5000, .help = "Pixels along the side of each tile; 5000 is a whole one. The other examples scale with it, up to 512."},
     {"tiles", TW_TEXT, .fallback = "2x2", .help = "Tiles across and down. Crops of more than 2 in a row cannot touch."},
     {"years", TW_RANGE, TW_LIST, "2006-2010", .least = 1984, .greatest = 2100, .help = "Landsat 5 and 7 fly until 2012, 7 and 8 until 2021, and then 8 and 9."},
     {"dates", TW_INTEGER, .fallback = "60", .least = 1, .greatest = 5000, .help = "Products of each tile. Five years have 270; for more, years are added."},
@@ -119,35 +124,71 @@ static bool write_part(void *context, size_t task, GByteArray *result, GError **
     return written;
 }
 
-static bool write_config(const TwArchive *archive, GError **error)
+static bool write_config(const char *folder, GString *text, const char *title, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, "config.yaml", NULL);
+    g_string_append_printf(text, "\nreport:\n  title: %s, from simulated data\n", title);
+    if (!tw_write_text(path, text->str, error))
+        return false;
+    tw_say("simulated the inputs; map them with: tilewood run %s", path);
+    return true;
+}
+
+static bool write_archive_config(const TwArchive *archive, GError **error)
 {
     g_autoptr(GString) text = g_string_new(tw_embedded("tree-cover.yaml"));
     g_autofree char *years = g_strdup_printf("%d-%d", g_array_index(archive->passes, TwOverpass, 0).year,
                                              g_array_index(archive->passes, TwOverpass, archive->passes->len - 1).year);
-    g_autofree char *path = g_build_filename(archive->folder, "config.yaml", NULL);
     g_string_replace(text, "2006-2010", years, 0);
-    g_string_append(text, "\nreport:\n  title: Percent tree cover, from simulated data\n");
-    if (!tw_write_text(path, text->str, error))
-        return false;
-    tw_say("simulated %u products in %u tiles; map them with: tilewood run %s",
-           archive->passes->len * archive->tiles->len, archive->tiles->len, path);
-    return true;
+    return write_config(archive->folder, text, "Percent tree cover", error);
 }
 
 static bool prepare_folder(const char *folder, GError **error)
 {
     g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
     for (const char *name = NULL; entries && (name = g_dir_read_name(entries));)
-        if (g_str_equal(name, "ard") || g_str_equal(name, "lidar") || g_str_equal(name, "config.yaml") ||
-            g_str_has_suffix(name, ".tif") || g_str_has_suffix(name, ".gpkg"))
+        if (tw_match_choice(name, "ard|lidar|s1|s2|config.yaml") || g_str_has_suffix(name, ".tif") ||
+            g_str_has_suffix(name, ".gpkg"))
             return tw_fail(error, TW_ERROR_FAILED,
                            "%s: already holds %s, which made-up data must not replace or join; give a new folder",
                            folder, name);
     return tw_make_folder(folder, error);
 }
 
+static bool write_example(const char *folder, const json_t *settings, GError **error)
+{
+    static const struct {
+        bool (*simulate)(TwScene *scene, GError **error);
+        int32_t tiles;
+        double metres;
+        const char *title;
+    } EXAMPLES[] = {{tw_simulate_crops, 1, 2, "Crops"},
+                    {tw_simulate_glaciers, 2, 30, "Glaciers"},
+                    {tw_simulate_change, 2, 25, "Change"},
+                    {tw_simulate_lakes, 4, 10, "Lakes"}};
+    const char *job = tw_json_text(settings, "job");
+    int example = tw_choice_index(job, EXAMPLE_NAMES);
+    if (tw_json_integer(settings, "size", 0) > 512)
+        return tw_fail(error, TW_ERROR_USAGE, "--size: is at most 512 for %s", job);
+    uint64_t seed = (uint64_t)tw_json_integer(settings, "seed", 1);
+    int32_t side = (int32_t)tw_json_integer(settings, "size", 0) * EXAMPLES[example].tiles;
+    TwScene scene = {folder, seed, .side = side, .pixels = (size_t)side * (size_t)side,
+                     .random = tw_random(seed, TW_DRAW_SIMULATION, 1)};
+    tw_grid_init(&scene.grid, tw_crs_parse("EPSG:32646"), (double[]){600000, 3300000},
+                 (double[]){EXAMPLES[example].metres, EXAMPLES[example].metres}, side, side);
+    g_autofree char *name = g_strconcat(job, ".yaml", NULL);
+    g_autoptr(GString) text = g_string_new(tw_embedded(name));
+    g_string_replace(text, "  size: 512 ", "  size: 64  ", 1); /* of chips */
+    g_string_replace(text, "  object_size: 224", "  object_size: 64 ", 1);
+    return prepare_folder(folder, error) && EXAMPLES[example].simulate(&scene, error) &&
+           write_config(folder, text, EXAMPLES[example].title, error);
+}
+
 bool tw_simulate(const char *folder, const json_t *settings, GError **error)
 {
+    if (!tw_json_is(settings, "job", "tree-cover"))
+        return tw_cluster_check_launch(error) &&
+               tw_agree(!tw_is_root() || write_example(folder, settings, error), error);
     g_autoptr(GArray) tiles = g_array_new(FALSE, FALSE, sizeof(TwWindow));
     g_autoptr(GArray) passes = g_array_new(FALSE, FALSE, sizeof(TwOverpass));
     TwArchive archive = {folder, settings, (uint64_t)tw_json_integer(settings, "seed", 1), .tiles = tiles,
@@ -159,5 +200,5 @@ bool tw_simulate(const char *folder, const json_t *settings, GError **error)
     TwTasks tasks = {"simulate", TW_LIDAR_STRIPS + 2 + (size_t)passes->len * tiles->len, .run = write_part,
                      .context = &archive, .root_only = true};
     g_autoptr(GPtrArray) results = tw_tasks_run(&tasks, error);
-    return results && tw_agree(!tw_is_root() || write_config(&archive, error), error);
+    return results && tw_agree(!tw_is_root() || write_archive_config(&archive, error), error);
 }

@@ -1,9 +1,10 @@
 #include "base/elementary.h"
+#include "base/simd.h"
 #include "layers/formula.h"
 
 enum { RUN = 256 };
 
-void tw_normalised_difference(const float *a, const float *b, size_t count, float *restrict result)
+void TW_KERNEL(tw_normalised_difference)(const float *a, const float *b, size_t count, float *restrict result)
 {
     for (size_t i = 0; i < count; i++) {
         float plus = a[i] < TW_LEAST_REFLECTANCE ? TW_LEAST_REFLECTANCE : a[i],
@@ -41,7 +42,7 @@ static double (*apply(TwStepCode code, double (*top)[RUN], size_t count))[RUN]
     }
 }
 
-void tw_formula_evaluate(const TwFormula *formula, const float *const *inputs, size_t count, float *result)
+void TW_KERNEL(tw_formula_evaluate)(const TwFormula *formula, const float *const *inputs, size_t count, float *result)
 {
     g_autofree void *memory = g_malloc((formula->depth + 1) * sizeof(double[RUN]));
     for (size_t first = 0; first < count; first += RUN) {
