@@ -68,10 +68,8 @@ class Chips:
         return np.asarray(weights / weights.sum())
 
 
-def convolution(
-    inputs: int, outputs: int, size: int = 1, stride: int = 1, dilation: int = 1, groups: int = 1
-) -> nn.Module:
-    layer = nn.Conv2d(inputs, outputs, size, stride, dilation * (size // 2), dilation, groups, bias=False)
+def convolution(inputs: int, outputs: int, size: int = 1, stride: int = 1, rate: int = 1, groups: int = 1) -> nn.Module:
+    layer = nn.Conv2d(inputs, outputs, size, stride, rate * (size // 2), rate, groups, bias=False)
     return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU())
 
 
@@ -109,7 +107,7 @@ class Outliner(nn.Module):
         super().__init__()
         self.backbone = backbone
         self.pyramid = nn.ModuleList(
-            [convolution(widths[-1], width)] + [convolution(widths[-1], width, 3, dilation=rate) for rate in (3, 6, 9)]
+            [convolution(widths[-1], width)] + [convolution(widths[-1], width, 3, rate=rate) for rate in (3, 6, 9)]
         )
         self.whole = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Conv2d(widths[-1], width, 1), nn.ReLU())
         self.join = convolution(5 * width, width)

@@ -21,7 +21,7 @@ endforeach()
 # The distribution's Python has the tests' packages more often than the first on the PATH.
 foreach(candidate python3 /usr/bin/python3)
   if(NOT TILEWOOD_TEST_PYTHON)
-    execute_process(COMMAND ${candidate} -c "import h5py, pytest, scipy, sklearn, yaml, osgeo.gdal_array"
+    execute_process(COMMAND ${candidate} -c "import h5py, pytest, scipy, skimage, sklearn, yaml, osgeo.gdal_array"
                     RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
     if(status EQUAL 0)
       set(TILEWOOD_TEST_PYTHON ${candidate} CACHE STRING "The Python that runs the tests")

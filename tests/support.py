@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import yaml
 from osgeo import gdal, gdal_array, ogr, osr
+from scipy import linalg, ndimage, stats
 
 gdal.UseExceptions()
 gdal.PushErrorHandler("CPLQuietErrorHandler")
@@ -265,3 +266,51 @@ def raster_job(folder, shape=(120, 150), seed=0, noise=4.0, **keys):
 def needs(library):
     """Skips a test if the program was built without an optional library."""
     return pytest.mark.skipif(f"lib{library}.so".encode() not in Path(PROGRAM).read_bytes(), reason=f"no {library}")
+
+
+def given_classes(folder, classes, **keys):
+    """A job whose model maps exactly these classes."""
+    write_raster(folder / "classes.tif", classes.astype("u1"), nodata=255, options=("TILED=YES",))
+    layers = {"given": "classes.tif", **keys.pop("layers", {})}
+    reference = {"path": "classes.tif", "type": "class", "classes": {1: "snow", 2: "debris", 3: "shadow", 4: "rock"}}
+    defaults = {"features": ["given"], "model": {"trees": 3}, "validation": {"folds": 0}}
+    return config(folder, layers=layers, reference=reference, **{**defaults, **keys})
+
+
+def patchy(shape, seed=0, smoothness=2.0):
+    return (
+        ndimage.gaussian_filter(np.random.default_rng(seed).random((4, *shape)), (0, smoothness, smoothness)).argmax(0)
+        + 1
+    )
+
+
+def read_shapes(path):
+    """Each feature's fields, with its geometry under `shape`."""
+    file = ogr.Open(str(path))
+    return [{**feature.items(), "shape": feature.GetGeometryRef().Clone()} for feature in file.GetLayer()]
+
+
+def irmad(before, after, passes=500):
+    """Nielsen's method in float64, on [band][pixel]. Returns the correlations, variates, chi-square and passes."""
+    both, size, weights, last = np.vstack([before, after]).astype(float), len(before), None, np.inf
+    for count in range(1, passes + 1):
+        centred = both - np.average(both, 1, weights)[:, None]
+        c = np.cov(centred, aweights=weights, bias=True)
+        squares, a = linalg.eigh(c[:size, size:] @ np.linalg.solve(c[size:, size:], c[size:, :size]), c[:size, :size])
+        correlations = np.sqrt(squares)
+        a *= np.sign((c[:size, :size] @ a / np.sqrt(np.diag(c)[:size, None])).sum(0))
+        b = np.linalg.solve(c[size:, size:], c[size:, :size] @ a) / correlations
+        variates = a.T @ centred[:size] - b.T @ centred[size:]
+        chi_square = (variates**2 / (2 * (1 - correlations))[:, None]).sum(0)
+        if np.abs(correlations - last).max() < 1e-6 or count == passes:
+            return correlations, variates, chi_square, count
+        weights, last = stats.chi2.sf(chi_square, size), correlations
+
+
+def mean_accuracy(path, seeds, *keys, **settings):
+    figures = []
+    for seed in seeds:
+        tilewood("run", path, seed=seed, **settings)
+        accuracy = summary(path.parent / "out")["accuracy"]
+        figures.append([accuracy[key.split(".")[0]][key.split(".")[1]] for key in keys])
+    return np.mean(figures, 0)

@@ -1,6 +1,7 @@
 """Forests on one core, against oneDAL and scikit-learn."""
 
 import ctypes
+import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -51,11 +52,10 @@ def train(kind: str, model: dict[str, Any]) -> Cost:
 def samples() -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
     """Those of the last run: features as [pixel][feature], labels, and which pixels are held out."""
     with h5py.File(WORK / "out/samples.h5") as file:
-        columns = [
-            own[:] * own.attrs.get("scale_factor", 1) + own.attrs.get("add_offset", 0)
-            for own in file["features"].values()
-        ]
-        return np.ascontiguousarray(np.array(columns, "f4").T), file["reference"][:], file["holdout"][:] == 1
+        stored = (file["features"][own["name"]] for own in json.loads(file.attrs["description"])["features"])
+        columns = [own[:] * own.attrs.get("scale_factor", 1) + own.attrs.get("add_offset", 0) for own in stored]
+        labels = file["reference"][:] + ("classes" in json.loads(file.attrs["description"]))  # from places to codes
+        return np.ascontiguousarray(np.array(columns, "f4").T), labels, file["holdout"][:] == 1
 
 
 def forests() -> Rows:

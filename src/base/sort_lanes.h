@@ -32,12 +32,19 @@ static const uint8_t SORT_NETWORK[63][2] = {
     {2, 4},   {6, 8},   {10, 12}, {1, 9},   {5, 13},  {5, 9},   {3, 11},  {7, 15}, {7, 11},  {3, 5},   {7, 9},
     {11, 13}, {1, 2},   {3, 4},   {5, 6},   {7, 8},   {9, 10},  {11, 12}, {13, 14}};
 
-static void sort_run(SORT_VECTOR *rows)
+/* The network's first 5 comparators sort 4 rows, and its first 19 sort 8. */
+TW_INLINE void sort_few(SORT_VECTOR *rows, int count, int comparators)
 {
     SORT_VECTOR r[SORT_RUN];
-    TW_UNROLL for (int i = 0; i < SORT_RUN; i++) r[i] = rows[i];
-    _Pragma("GCC unroll 64") for (int i = 0; i < 63; i++) sort_pair(&r[SORT_NETWORK[i][0]], &r[SORT_NETWORK[i][1]]);
-    TW_UNROLL for (int i = 0; i < SORT_RUN; i++) rows[i] = r[i];
+    TW_UNROLL for (int i = 0; i < count; i++) r[i] = rows[i];
+    _Pragma("GCC unroll 64") for (int i = 0; i < comparators; i++)
+        sort_pair(&r[SORT_NETWORK[i][0]], &r[SORT_NETWORK[i][1]]);
+    TW_UNROLL for (int i = 0; i < count; i++) rows[i] = r[i];
+}
+
+static void sort_run(SORT_VECTOR *rows)
+{
+    sort_few(rows, SORT_RUN, 63);
 }
 
 /* The stages of a bitonic merge on `radix` rows that lie `stride` apart. */
@@ -97,9 +104,15 @@ static void sort_runs(SORT_VECTOR *rows, size_t count)
 
 static void sort_lanes(SORT_VECTOR *rows, size_t count)
 {
-    size_t room = sort_room(count);
+    size_t room = count <= 4 ? 4 : count <= 8 ? 8 : sort_room(count);
+    if (count < 2)
+        return;
     for (size_t i = count; i < room; i++)
         rows[i] = SORT_TOP;
-    if (count > 1)
+    if (room == 4)
+        sort_few(rows, 4, 5);
+    else if (room == 8)
+        sort_few(rows, 8, 19);
+    else
         sort_runs(rows, room);
 }

@@ -19,7 +19,7 @@ static TwLabelScale scale_labels(const TwTrainingSet *set, const uint32_t *rows,
         scale = (TwLabelScale){least, ldexp(1, exponent - TW_LABEL_BITS)};
     }
     for (size_t i = 0; i < count; i++)
-        labels[i] = (uint32_t)((set->labels[rows[i]] - scale.least) / scale.unit + 0.5);
+        labels[i] |= (uint32_t)((set->labels[rows[i]] - scale.least) / scale.unit + 0.5) << TW_COPY_BITS;
     return scale;
 }
 
@@ -75,6 +75,21 @@ static void copy_features(TwBag *bag, const TwTrainingSet *set, uint32_t *rows)
     }
 }
 
+/* Keeps each row once, and starts its label with how often it counts. */
+static size_t fold_copies(uint32_t *rows, size_t count, uint32_t *labels)
+{
+    size_t last = 0;
+    labels[0] = 0;
+    for (size_t i = 1; i < count; i++) {
+        bool again = (rows[i] == rows[last]) & (tw_copies(labels[last]) < 1 << TW_COPY_BITS);
+        uint32_t label = again ? labels[last] + 1 : 0;
+        last += !again;
+        rows[last] = rows[i];
+        labels[last] = label;
+    }
+    return last + 1;
+}
+
 TwBag tw_bag_make(const TwModelSettings *settings, const TwTrainingSet *set, int member, TwLabelScale *scale)
 {
     TwBag bag = {.features = set->feature_count,
@@ -83,9 +98,11 @@ TwBag tw_bag_make(const TwModelSettings *settings, const TwTrainingSet *set, int
                  .impurity = settings->impurity,
                  .min_leaf = settings->min_leaf};
     g_autofree uint32_t *rows = tw_draw_rows(settings, set, member, &bag.rows);
+    bag.labels = g_new(uint32_t, bag.rows);
+    bag.rows = fold_copies(rows, bag.rows, bag.labels);
     bag.keys = tw_alloc_aligned(bag.rows * bag.features, sizeof *bag.keys);
     bag.bins = tw_alloc_aligned(bag.rows * bag.features, sizeof *bag.bins);
-    bag.labels = g_new(uint32_t, bag.rows);
+
     *scale = scale_labels(set, rows, bag.rows, bag.labels);
 
     copy_features(&bag, set, rows);

@@ -4,7 +4,6 @@
 #include "models/descent.h"
 #include "models/kinds.h"
 #include "models/tree.h"
-#include <math.h>
 
 static bool train(const TwModelSettings *settings, const TwTrainingSet *set, int member, GByteArray *records,
                   GError **error)
@@ -26,32 +25,6 @@ static bool train_regularised(const TwModelSettings *settings, const TwTrainingS
         tw_grow_tree(settings, set, member, taken, nodes);
         tw_put_in_sequence(records, nodes, 0);
     }
-    return true;
-}
-
-/* A given threshold is tried on each feature, as the one split that a feature of 0 and 1 allows. */
-static bool train_threshold(const TwModelSettings *settings, const TwTrainingSet *set, int member, GByteArray *records,
-                            GError **error)
-{
-    if (isnan(settings->threshold))
-        return train(settings, set, member, records, error);
-    size_t rows = set->rows[set->row_count - 1] + 1;
-    g_autofree float *sides = g_new(float, rows * set->feature_count);
-    g_autofree TwColumn *columns = g_new(TwColumn, set->feature_count);
-    float least_above = nextafterf((float)settings->threshold, INFINITY);
-    for (size_t f = 0; f < set->feature_count; f++) {
-        float *own = sides + f * rows;
-        tw_column_to_float(set->features[f], rows, own);
-        for (size_t i = 0; i < rows; i++)
-            own[i] = own[i] >= least_above ? 1 : 0;
-        columns[f] = (TwColumn){TW_FLOAT32, 1, 0, own};
-    }
-    TwTrainingSet sided = *set;
-    sided.features = sided.by_row = columns;
-    sided.stride = 1;
-    tw_grow_tree(settings, &sided, member, NULL, records);
-    TwTreeNode *root = (void *)records->data;
-    root->value = root->feature < 0 ? root->value : least_above;
     return true;
 }
 
@@ -89,5 +62,5 @@ static void answer(const TwModel *model, TwBatch *batch, float *answers)
 const TwModelKind tw_bagged_trees = {"bagged-trees", TW_MEDIAN, true, tw_tree_fields, NULL, train, prepare, tw_trees_free, answer};
 const TwModelKind tw_random_forest = {"random-forest", TW_MEAN, true, tw_tree_fields, NULL, train, prepare, tw_trees_free, answer};
 const TwModelKind tw_regularised_forest = {"regularised-forest", TW_MEAN, false, tw_tree_fields, NULL, train_regularised, prepare_regularised, tw_trees_free, answer};
-const TwModelKind tw_threshold = {"threshold", TW_MEAN, false, tw_tree_fields, NULL, train_threshold, prepare, tw_trees_free, answer};
+const TwModelKind tw_threshold = {"threshold", TW_MEAN, false, tw_tree_fields, NULL, tw_train_threshold, prepare, tw_trees_free, answer};
 // clang-format on

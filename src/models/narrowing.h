@@ -4,15 +4,20 @@
 
 #include "models/split.h"
 
-/* The bins of a feature in which the best split may lie. */
-typedef struct {
-    int feature;
-    uint8_t first_bin, last_bin;
-    uint32_t rows_before; /* in the bins below those, */
-    uint64_t sum_before;  /* and the sum of their labels */
-} TwContender;
+/* Histograms of this many features fit the first-level cache together. Similar features hit the same bin, and addresses
+ * 4096 bytes apart would stall the processor, so each is padded. */
+enum { TW_HISTOGRAM_BATCH = 8, TW_PADDED_BINS = TW_BINS + 20 };
 
-/* Returns how many contenders there are. They keep the order of the candidates. */
-TW_DECLARE_KERNEL(size_t, tw_narrow_splits,
-                  (const TwBag *bag, const TwNodeRows *node, const int *candidates, size_t candidate_count,
-                   void *scratch, TwContender *contenders));
+/* Of one feature. */
+typedef struct {
+    float upper[TW_BINS];                     /* a gain that no split inside a bin, or at its upper edge, can pass */
+    uint32_t size_before[TW_BINS + 1];        /* the rows, with their copies, in the bins below, */
+    uint64_t sum_before[TW_BINS + 1];         /* the sum of their labels, */
+    uint32_t (*slots_before)[TW_PADDED_BINS]; /* or how many are in each slot */
+} TwBounds;
+
+/* For up to a batch of features. Returns a gain that some split between their bins is sure to reach. `scratch` holds
+ * the histograms, which the bounds may point into. */
+TW_DECLARE_KERNEL(double, tw_bound_splits,
+                  (const TwBag *bag, const TwNodeRows *node, const int *features, size_t count, void *scratch,
+                   TwBounds *bounds));

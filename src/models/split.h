@@ -6,16 +6,17 @@
 
 enum {
     TW_BINS = 256,
-    TW_HISTOGRAM_BATCH = 8, /* features whose histograms fit the first-level cache together */
-    TW_LABEL_BITS = 30,
+    TW_LABEL_BITS = 27,
+    TW_COPY_BITS = 3,
 };
 
-/* The rows that one tree is grown on. */
+/* The rows that one tree is grown on. A row that was drawn several times is there once, which saves a third. */
 typedef struct {
     size_t rows, features;
     uint32_t *keys; /* [row][feature], from tw_order_key() */
-    uint8_t *bins;  /* [row][feature], in the order of the keys; only for values */
-    /* A class, or a value in whole units above the least. Sums of these are exact, so they do not depend on order. */
+    uint8_t *bins;  /* [row][feature], in the order of the keys */
+    /* A class, or a value in whole units above the least, and below that how often the row counts, less 1. Sums of
+     * these are exact, so they do not depend on order. */
     uint32_t *labels;
     int class_count;
     const double *class_weights;
@@ -23,12 +24,20 @@ typedef struct {
     int min_leaf;
 } TwBag;
 
+static inline uint32_t tw_copies(uint32_t label)
+{
+    return (label & ((1 << TW_COPY_BITS) - 1)) + 1;
+}
+
 typedef struct {
     const uint32_t *rows;
-    size_t count;
-    double sum; /* of the labels, for values */
+    size_t count, size; /* without and with their copies */
+    double sum;         /* of the labels, for values */
     double deviance;
-    const double *class_totals; /* weighted, for classes */
+    /* The classes that are there, each in a slot of its own. */
+    int slots;
+    uint8_t slot_of[TW_MOST_CLASSES];
+    double classes[TW_MOST_CLASSES], weights[TW_MOST_CLASSES], totals[TW_MOST_CLASSES]; /* the totals are weighted */
 } TwNodeRows;
 
 typedef struct {
@@ -37,10 +46,10 @@ typedef struct {
     double gain;        /* the deviance that it removes */
 } TwSplit;
 
-/* Room for the widest vector for each row, and for histograms with their bounds. */
+/* Room for the widest vector and two numbers for each row, and for histograms with their bounds. */
 static inline size_t tw_split_scratch_bytes(const TwBag *bag)
 {
-    return (bag->rows + 32) * 64 + TW_BINS * (18 * (size_t)TW_HISTOGRAM_BATCH + 17 * bag->features);
+    return (bag->rows + 32) * (64 + 2 * sizeof(uint32_t)) + (size_t)TW_BINS * (512 + 48 * (size_t)bag->class_count);
 }
 
 /* Of equal gains, the earlier candidate and then the lower threshold wins. */

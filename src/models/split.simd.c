@@ -3,23 +3,29 @@
 #include "base/simd.h"
 #include "models/narrowing.h"
 
-/* Each lane holds one feature. An entry has the feature's key above the row's label, under a prefix that makes the bits
- * a normal double: every instruction set has a minimum of doubles, and few have one of 64-bit integers. */
-static const int64_t PREFIX = (int64_t)1 << 61, TOP = (int64_t)0x7FE << 52, LABEL = (1 << TW_LABEL_BITS) - 1;
+enum { BELOW_KEY = TW_LABEL_BITS + TW_COPY_BITS, COPIES = (1 << TW_COPY_BITS) - 1 };
+
+/* Each lane holds one feature, or one bin of one. An entry has the feature's key above the row's label, under a prefix
+ * that makes the bits a normal double: every instruction set has a minimum of doubles, and few have one of 64-bit
+ * integers. */
+static const int64_t PREFIX = (int64_t)1 << 61, TOP = (int64_t)0x7FE << 52, LABEL = (1 << BELOW_KEY) - 1;
 
 #define SORT_VECTOR TwF64
 #define SORT_MIN tw_min_f64
 #define SORT_MAX tw_max_f64
 #define SORT_TOP ((TwF64)(TOP - (TwI64){0}))
 #include "base/sort_lanes.h"
+#include <math.h>
 
-/* Histograms pay off once a node has this many rows. */
-enum { NARROWING_ROWS = 384 };
+/* Histograms pay off once a node has this many rows, and more for each class in it. */
+enum { NARROWING_ROWS = 200, NARROWING_ROWS_PER_CLASS = 30 };
 
 typedef struct {
     TwI64 *entries; /* sorted, and followed by TOP */
-    size_t count;
-    TwF64 rows_before, sum_before; /* of the rows that lie left of every entry */
+    size_t count, used;
+    int features[TW_LANES64];
+    TwF64 size_before, sum_before; /* of the rows that lie left of every entry, */
+    TwF64 *slots_before;           /* and their weight in each slot */
     TwF64 gain;                    /* of the best split so far, */
     TwI64 last_left;               /* and the entry after which it falls */
 } Lanes;
@@ -34,83 +40,44 @@ TW_INLINE TwF64 whole_to_double(TwI64 whole)
     return (TwF64)(whole | (TwI64)f64(0x1p52)) - 0x1p52;
 }
 
-TW_INLINE int64_t entry(uint32_t key, uint32_t label)
+TW_INLINE TwF64 where(TwI64 mask, TwF64 value)
 {
-    return PREFIX + ((int64_t)key << TW_LABEL_BITS) + label;
+    return (TwF64)(mask & (TwI64)value);
 }
 
-static void gather_all(const TwBag *bag, const TwNodeRows *node, const TwContender *contenders, size_t count,
-                       Lanes *lanes)
+TW_INLINE TwF64 copies_of(TwI64 entry)
 {
-    size_t features[TW_LANES64], width = bag->features;
-    for (size_t lane = 0; lane < TW_LANES64; lane++)
-        features[lane] = (size_t)contenders[MIN(lane, count - 1)].feature;
-    int64_t *restrict entries = (int64_t *)lanes->entries;
-    for (size_t i = 0; i < node->count; i++) {
-        const uint32_t *keys = bag->keys + node->rows[i] * width;
-        TwI64 row;
-        TW_UNROLL for (size_t lane = 0; lane < TW_LANES64; lane++) row[lane] = keys[features[lane]];
-        TW_STORE(entries + i * TW_LANES64, (row << TW_LABEL_BITS) + entry(0, bag->labels[node->rows[i]]));
-    }
-    lanes->count = node->count;
+    return (TwF64)((entry & COPIES) | (TwI64)f64(0x1p52)) - (0x1p52 - 1);
 }
 
-static void gather_contended(const TwBag *bag, const TwNodeRows *node, const TwContender *contenders, size_t count,
-                             Lanes *lanes)
+TW_INLINE TwF64 label_of(TwI64 entry)
 {
-    size_t width = bag->features;
-    int64_t *entries = (int64_t *)lanes->entries, *ends[TW_LANES64];
-    for (size_t lane = 0; lane < TW_LANES64; lane++)
-        ends[lane] = entries + lane;
-    for (size_t first = 0; first < count; first += 2) { /* first the rows' numbers, two lanes to a pass */
-        TwContender a = contenders[first], b = contenders[MIN(first + 1, count - 1)];
-        const uint8_t *a_bins = bag->bins + a.feature, *b_bins = bag->bins + b.feature;
-        int64_t *a_end = ends[first], *b_end = ends[first + 1];
-        for (const uint32_t *row = node->rows, *end = row + node->count; row < end; row++) {
-            *a_end = *b_end = *row;
-            a_end += (size_t)((uint8_t)(a_bins[*row * width] - a.first_bin) <= (uint8_t)(a.last_bin - a.first_bin)) *
-                     TW_LANES64;
-            b_end += (size_t)((uint8_t)(b_bins[*row * width] - b.first_bin) <= (uint8_t)(b.last_bin - b.first_bin)) *
-                     TW_LANES64;
-        }
-        ends[first] = a_end;
-        ends[first + 1] = first + 1 < count ? b_end : ends[first + 1];
-    }
-    for (size_t lane = 0; lane < count; lane++) {
-        for (int64_t *at = entries + lane; at < ends[lane]; at += TW_LANES64)
-            *at = entry(bag->keys[(size_t)*at * width + (size_t)contenders[lane].feature], bag->labels[*at]);
-        lanes->rows_before[lane] = contenders[lane].rows_before;
-        lanes->sum_before[lane] = (double)contenders[lane].sum_before;
-        lanes->count = MAX(lanes->count, (size_t)(ends[lane] - entries) / TW_LANES64);
-    }
-    for (size_t lane = 0; lane < TW_LANES64; lane++)
-        for (int64_t *at = ends[lane]; at < entries + lanes->count * TW_LANES64; at += TW_LANES64)
-            *at = TOP;
+    return whole_to_double((TwI64)((TwU64)(entry & LABEL) >> TW_COPY_BITS));
 }
 
 /* Takes the split after entry `i` where it is allowed and better. */
 TW_INLINE void consider(Lanes *lanes, size_t i, TwF64 gain, TwF64 left, TwF64 right, double min_leaf)
 {
     TwI64 here = lanes->entries[i];
-    TwI64 better = ((TwF64)(here | LABEL) < (TwF64)lanes->entries[i + 1]) & (tw_min_f64(left, right) >= min_leaf) &
-                   (gain > lanes->gain);
-    lanes->gain = TW_SELECT(better, gain, lanes->gain);
-    lanes->last_left = TW_SELECT(better, here, lanes->last_left);
+    gain = (TwF64)((TwI64)gain | ((TwF64)(here | LABEL) >= (TwF64)lanes->entries[i + 1]) |
+                   (tw_min_f64(left, right) < min_leaf)); /* a NaN */
+    lanes->last_left = TW_SELECT(gain > lanes->gain, here, lanes->last_left);
+    lanes->gain = tw_max_f64(gain, lanes->gain);
 }
 
-static void scan_values(const TwBag *bag, const TwNodeRows *node, Lanes *result)
+static void scan_values(const TwBag *bag, double rows, double total, Lanes *result)
 {
-    Lanes lanes = *result;
-    double rows = (double)node->count, total = node->sum, min_leaf = bag->min_leaf;
-    TwF64 left = lanes.rows_before, sum = lanes.sum_before;
-    for (size_t i = 0; i < lanes.count; i++) {
-        left += 1;
-        sum += whole_to_double(lanes.entries[i] & LABEL);
+    Lanes lanes = {result->entries, .gain = f64(-1)};
+    double min_leaf = bag->min_leaf;
+    TwF64 left = result->size_before, sum = result->sum_before;
+    for (size_t i = 0, count = result->count; i < count; i++) {
+        left += copies_of(lanes.entries[i]);
+        sum += copies_of(lanes.entries[i]) * label_of(lanes.entries[i]);
         TwF64 excess = sum * rows - total * left, right = rows - left;
         consider(&lanes, i, excess * excess / (left * right), left, right, min_leaf);
     }
-    lanes.gain /= rows;
-    *result = lanes;
+    result->gain = lanes.gain / rows;
+    result->last_left = lanes.last_left;
 }
 
 /* x ln x, and 0 for x <= 0. The logarithm comes from the exponent and the series of artanh. */
@@ -123,7 +90,7 @@ TW_INLINE TwF64 x_log_x(TwF64 x)
     return TW_SELECT(x > 1e-9, x * (2 * z * sum + (whole_to_double(exponent) - 1023) * G_LN2), f64(0));
 }
 
-/* A side's impurity is, up to a constant, -purity(sum of term(class weight), all weight). */
+/* A side's impurity is, up to a constant, minus its purity, which comes from a sum of a term for each class. */
 TW_INLINE TwF64 term(TwImpurity impurity, TwF64 weight)
 {
     if (impurity == TW_GINI)
@@ -131,77 +98,195 @@ TW_INLINE TwF64 term(TwImpurity impurity, TwF64 weight)
     return x_log_x(weight);
 }
 
-TW_INLINE TwF64 purity(TwImpurity impurity, TwF64 terms, TwF64 weight)
+/* Of both sides together. */
+TW_INLINE TwF64 purity(TwImpurity impurity, TwF64 left_terms, TwF64 left, TwF64 right_terms, TwF64 right)
 {
-    return impurity == TW_GINI ? terms / weight : terms - x_log_x(weight);
+    if (impurity == TW_GINI)
+        return (left_terms * right + right_terms * left) / (left * right);
+    return left_terms - x_log_x(left) + right_terms - x_log_x(right);
 }
 
-TW_INLINE void scan_classes(const TwBag *bag, const TwNodeRows *node, TwImpurity impurity, Lanes *result)
+TW_INLINE void scan_classes(const TwBag *bag, const TwNodeRows *node, TwImpurity impurity, bool weighted, Lanes *result)
 {
-    struct {
-        TwF64 left;
-        double label, weight, total;
-    } classes[TW_MOST_CLASSES];
-    int present = 0;
-    TwF64 left_terms = {0}, right_terms = {0}, left_weight = {0}, all_weight = {0};
-    for (int k = 0; k < bag->class_count; k++) {
-        if (node->class_totals[k] <= 0)
-            continue;
-        classes[present].left = f64(0);
-        classes[present].label = k;
-        classes[present].weight = bag->class_weights ? bag->class_weights[k] : 1;
-        classes[present++].total = node->class_totals[k];
-        right_terms += term(impurity, f64(node->class_totals[k]));
-        all_weight += node->class_totals[k];
+    TwF64 *restrict lefts = result->slots_before, left_terms = {0}, right_terms = {0}, left_weight = {0},
+                    all_terms = {0}, all_weight = {0}, size = result->size_before;
+    for (int slot = 0; slot < node->slots; slot++) {
+        left_terms += term(impurity, lefts[slot]);
+        right_terms += term(impurity, node->totals[slot] - lefts[slot]);
+        all_terms += term(impurity, f64(node->totals[slot]));
+        left_weight += lefts[slot];
+        all_weight += node->totals[slot];
     }
-    Lanes lanes = *result;
-    TwF64 before = purity(impurity, right_terms, all_weight);
-    for (size_t i = 0; i + 1 < lanes.count; i++) {
-        TwF64 label = whole_to_double(lanes.entries[i] & LABEL), weight = {0}, left = {0}, total = {0};
-        for (int k = 0; k < present; k++) {
-            TwI64 own = label == classes[k].label;
-            weight = TW_SELECT(own, f64(classes[k].weight), weight);
-            total = TW_SELECT(own, f64(classes[k].total), total);
-            left = TW_SELECT(own, classes[k].left, left);
-            classes[k].left = TW_SELECT(own, classes[k].left + classes[k].weight, classes[k].left);
+    Lanes lanes = {result->entries, .gain = f64(-INFINITY)};
+    for (size_t i = 0, count = result->count; i < count; i++) {
+        TwF64 label = label_of(lanes.entries[i]), copies = copies_of(lanes.entries[i]);
+        TwI64 weight = (TwI64)copies & (weighted ? 0 : -1), left = {0}, total = {0};
+        for (int slot = 0; slot < node->slots; slot++) {
+            TwI64 own = label == node->classes[slot];
+            TwF64 added = where(own, copies * (weighted ? node->weights[slot] : 1));
+            if (weighted)
+                weight |= (TwI64)added;
+            total |= own & (TwI64)f64(node->totals[slot]);
+            left |= own & (TwI64)lefts[slot];
+            lefts[slot] += added;
         }
-        left_terms += term(impurity, left + weight) - term(impurity, left);
-        right_terms += term(impurity, total - left - weight) - term(impurity, total - left);
-        left_weight += weight;
-        TwF64 gain = purity(impurity, left_terms, left_weight) +
-                     purity(impurity, right_terms, all_weight - left_weight) - before;
-        consider(&lanes, i, gain, f64((double)i + 1), f64((double)(node->count - i - 1)), bag->min_leaf);
+        TwF64 right = (TwF64)total - (TwF64)left;
+        left_terms += term(impurity, (TwF64)left + (TwF64)weight) - term(impurity, (TwF64)left);
+        right_terms += term(impurity, right - (TwF64)weight) - term(impurity, right);
+        left_weight += (TwF64)weight;
+        size += copies;
+        consider(&lanes, i, purity(impurity, left_terms, left_weight, right_terms, all_weight - left_weight), size,
+                 (double)node->size - size, bag->min_leaf);
     }
-    *result = lanes;
+    result->gain = lanes.gain - purity(impurity, all_terms, all_weight, f64(0), f64(1));
+    result->last_left = lanes.last_left;
+}
+
+/* Gini's gain for two classes is twice that of a value of 0 or 1, which is quicker to scan. */
+TW_INLINE bool is_binary(const TwBag *bag, const TwNodeRows *node)
+{
+    return node->slots == 2 && !bag->class_weights && bag->impurity == TW_GINI;
+}
+
+TW_INLINE int64_t entry_of(const TwBag *bag, const TwNodeRows *node, bool binary, uint32_t row)
+{
+    uint32_t label = bag->labels[row];
+    return PREFIX +
+           (binary ? (uint32_t)node->slot_of[label >> TW_COPY_BITS] << TW_COPY_BITS | (label & COPIES) : label);
+}
+
+static void search_lanes(const TwBag *bag, const TwNodeRows *node, Lanes *lanes, TwSplit *best)
+{
+    sort_lanes((TwF64 *)lanes->entries, lanes->count);
+    lanes->entries[lanes->count] = (TwI64)SORT_TOP;
+    if (is_binary(bag, node))
+        lanes->sum_before = lanes->slots_before[1];
+    if (bag->class_count == 0 || is_binary(bag, node))
+        scan_values(bag, (double)node->size, bag->class_count ? node->totals[1] : node->sum, lanes);
+    else if (bag->impurity == TW_GINI && !bag->class_weights)
+        scan_classes(bag, node, TW_GINI, false, lanes);
+    else if (bag->impurity == TW_GINI)
+        scan_classes(bag, node, TW_GINI, true, lanes);
+    else
+        scan_classes(bag, node, TW_ENTROPY, true, lanes);
+    for (size_t lane = 0; lane < lanes->used; lane++) {
+        double gain = lanes->gain[lane] * (is_binary(bag, node) ? 2 : 1);
+        if (lanes->last_left[lane] && gain > best->gain)
+            *best = (TwSplit){lanes->features[lane], (uint32_t)((lanes->last_left[lane] - PREFIX) >> BELOW_KEY), gain};
+    }
+}
+
+static void search_all(const TwBag *bag, const TwNodeRows *node, const int *features, size_t count, Lanes *lanes,
+                       TwSplit *best)
+{
+    size_t own[TW_LANES64], width = bag->features;
+    *lanes = (Lanes){lanes->entries, node->count, count, .slots_before = lanes->slots_before};
+    for (size_t lane = 0; lane < TW_LANES64; lane++)
+        own[lane] = (size_t)(lanes->features[lane] = features[MIN(lane, count - 1)]);
+    for (int slot = 0; slot < node->slots; slot++)
+        lanes->slots_before[slot] = f64(0);
+    int64_t *restrict entries = (int64_t *)lanes->entries;
+    bool binary = is_binary(bag, node);
+    for (size_t i = 0; i < node->count; i++) {
+        const uint32_t *keys = bag->keys + node->rows[i] * width;
+        TwI64 row;
+        TW_UNROLL for (size_t lane = 0; lane < TW_LANES64; lane++) row[lane] = keys[own[lane]];
+        TW_STORE(entries + i * TW_LANES64, (row << BELOW_KEY) + entry_of(bag, node, binary, node->rows[i]));
+    }
+    search_lanes(bag, node, lanes, best);
+}
+
+/* The bins that wait for a lane each. */
+typedef struct {
+    Lanes *lanes;
+    uint32_t *listed, *sorted; /* room for the node's rows */
+    size_t lengths[TW_LANES64];
+} Queue;
+
+static void flush(const TwBag *bag, const TwNodeRows *node, Queue *queue, TwSplit *best)
+{
+    Lanes *lanes = queue->lanes;
+    for (size_t lane = 0; lane < TW_LANES64; lane++)
+        for (size_t i = lane < lanes->used ? queue->lengths[lane] : 0; i < lanes->count; i++)
+            lanes->entries[i][lane] = TOP;
+    if (lanes->used > 0)
+        search_lanes(bag, node, lanes, best);
+    lanes->used = lanes->count = 0;
+}
+
+static void enqueue(const TwBag *bag, const TwNodeRows *node, int feature, const TwBounds *bounds, int bin,
+                    const uint32_t *rows, size_t count, Queue *queue)
+{
+    Lanes *lanes = queue->lanes;
+    size_t lane = lanes->used++;
+    bool binary = is_binary(bag, node);
+    for (size_t i = 0; i < count; i++)
+        lanes->entries[i][lane] = ((int64_t)bag->keys[rows[i] * bag->features + (size_t)feature] << BELOW_KEY) +
+                                  entry_of(bag, node, binary, rows[i]);
+    lanes->features[lane] = feature;
+    lanes->size_before[lane] = bounds->size_before[bin];
+    lanes->sum_before[lane] = bag->class_count ? 0 : (double)bounds->sum_before[bin];
+    for (int slot = 0; slot < node->slots; slot++)
+        lanes->slots_before[slot][lane] = bounds->slots_before[slot][bin] * node->weights[slot];
+    lanes->count = MAX(lanes->count, queue->lengths[lane] = count);
+}
+
+/* Searches the bins of a feature in which a split might reach a gain. */
+static void search_bins(const TwBag *bag, const TwNodeRows *node, int feature, const TwBounds *bounds, float gain,
+                        Queue *queue, TwSplit *best)
+{
+    uint8_t wanted[TW_BINS], any = 0;
+    for (int bin = 0; bin < TW_BINS; bin++)
+        any |= wanted[bin] = bounds->upper[bin] >= gain;
+    if (!any)
+        return;
+    const uint8_t *bins = bag->bins + feature;
+    uint32_t *listed = queue->listed, ends[TW_BINS + 1] = {0};
+    size_t count = 0, width = bag->features;
+    for (const uint32_t *row = node->rows, *end = row + node->count; row < end; row++) {
+        listed[count] = *row;
+        count += wanted[bins[*row * width]];
+    }
+    for (size_t i = 0; i < count; i++)
+        ends[bins[listed[i] * width] + 1]++;
+    int first = (int)((const uint8_t *)memchr(wanted, 1, TW_BINS) - wanted),
+        last = (int)((const uint8_t *)memrchr(wanted, 1, TW_BINS) - wanted);
+    for (int bin = first; bin < last; bin++)
+        ends[bin + 1] += ends[bin];
+    for (size_t i = 0; i < count; i++)
+        queue->sorted[ends[bins[listed[i] * width]]++] = listed[i];
+    for (int bin = first, start = 0; bin <= last; start = (int)ends[bin++]) {
+        if (wanted[bin])
+            enqueue(bag, node, feature, bounds, bin, queue->sorted + start, ends[bin] - (size_t)start, queue);
+        if (queue->lanes->used == TW_LANES64)
+            flush(bag, node, queue, best);
+    }
 }
 
 TwSplit TW_KERNEL(tw_best_split)(const TwBag *bag, const TwNodeRows *node, const int *candidates,
                                  size_t candidate_count, void *scratch)
 {
-    TwContender contenders[TW_MOST_FEATURES];
-    bool narrowed = bag->class_count == 0 && node->count >= NARROWING_ROWS;
-    size_t count = narrowed ? TW_KERNEL(tw_narrow_splits)(bag, node, candidates, candidate_count, scratch, contenders)
-                            : candidate_count;
-    for (size_t k = 0; k < count && !narrowed; k++)
-        contenders[k].feature = candidates[k];
-
+    TwF64 slots_before[TW_MOST_CLASSES];
+    Lanes lanes = {scratch, .slots_before = slots_before};
     TwSplit best = {.feature = -1, .gain = -1};
-    for (size_t first = 0; first < count; first += TW_LANES64) {
-        size_t used = MIN(TW_LANES64, count - first);
-        Lanes lanes = {.entries = scratch, .gain = f64(-1)};
-        (narrowed ? gather_contended : gather_all)(bag, node, contenders + first, used, &lanes);
-        sort_lanes((TwF64 *)lanes.entries, lanes.count);
-        lanes.entries[lanes.count] = (TwI64)SORT_TOP;
-        if (bag->class_count == 0)
-            scan_values(bag, node, &lanes);
-        else if (bag->impurity == TW_GINI)
-            scan_classes(bag, node, TW_GINI, &lanes);
-        else
-            scan_classes(bag, node, TW_ENTROPY, &lanes);
-        for (size_t lane = 0; lane < used; lane++)
-            if (lanes.last_left[lane] && lanes.gain[lane] > best.gain)
-                best = (TwSplit){contenders[first + lane].feature,
-                                 (uint32_t)((lanes.last_left[lane] - PREFIX) >> TW_LABEL_BITS), lanes.gain[lane]};
+    if (node->count < NARROWING_ROWS + NARROWING_ROWS_PER_CLASS * (size_t)node->slots ||
+        (bag->class_count > 0 && bag->impurity != TW_GINI)) {
+        for (size_t first = 0; first < candidate_count; first += TW_LANES64)
+            search_all(bag, node, candidates + first, MIN(TW_LANES64, candidate_count - first), &lanes, &best);
+        return best;
     }
+    memset(slots_before, 0, (size_t)node->slots * sizeof *slots_before);
+    size_t room = (node->count + 32) / 16 * 16;
+    Queue queue = {&lanes, (uint32_t *)(lanes.entries + room), (uint32_t *)(lanes.entries + room) + room};
+    TwBounds bounds[TW_HISTOGRAM_BATCH];
+    double certain = 0;
+    for (size_t first = 0; first < candidate_count; first += TW_HISTOGRAM_BATCH) {
+        size_t count = MIN(TW_HISTOGRAM_BATCH, candidate_count - first);
+        double own = TW_KERNEL(tw_bound_splits)(bag, node, candidates + first, count, queue.sorted + room, bounds);
+        certain = MAX(certain, own);
+        for (size_t k = 0; k < count; k++)
+            search_bins(bag, node, candidates[first + k], &bounds[k], (float)certain, &queue, &best);
+    }
+    flush(bag, node, &queue, &best);
     return best;
 }

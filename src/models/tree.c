@@ -18,41 +18,58 @@ typedef struct {
     uint32_t *rows, *spare_rows;
     int *features;
     bool *taken;
+    TwNodeRows *in_hand;
     void *scratch;
     double root_deviance;
     GArray *nodes, *pending;
 } Builder;
 
-/* Fills in the node's sums, and returns its prediction. For classes the deviance is Gini's. */
-static float summarise(const Builder *builder, TwNodeRows *node, double *class_totals, double *deviance)
+/* Each of these fills in the node's sums, and returns its prediction. */
+
+static float summarise_values(const Builder *builder, TwNodeRows *node)
 {
-    const TwBag *bag = builder->bag;
-    *deviance = 0;
-    if (bag->class_count == 0) {
-        uint64_t sum = 0;
-        for (size_t i = 0; i < node->count; i++)
-            sum += bag->labels[node->rows[i]];
-        node->sum = (double)sum;
-        double mean = node->sum / (double)node->count, squares[2] = {0, 0};
-        for (size_t i = 0; i < node->count; i++)
-            squares[i % 2] += (bag->labels[node->rows[i]] - mean) * (bag->labels[node->rows[i]] - mean);
-        *deviance = squares[0] + squares[1];
-        return (float)(builder->scale.least + mean * builder->scale.unit);
+    const uint32_t *labels = builder->bag->labels;
+    int64_t first = labels[node->rows[0]] >> TW_COPY_BITS, sum = 0, size = 0; /* about the first, little cancels */
+    double squares[2] = {0, 0};
+    for (size_t i = 0; i < node->count; i++) {
+        int64_t excess = (labels[node->rows[i]] >> TW_COPY_BITS) - first, copies = tw_copies(labels[node->rows[i]]);
+        size += copies;
+        sum += excess * copies;
+        double next = squares[0] + (double)(excess * excess * copies);
+        squares[0] = squares[1];
+        squares[1] = next;
     }
-    uint32_t counts[TW_MOST_CLASSES];
-    memset(counts, 0, (size_t)bag->class_count * sizeof *counts);
+    node->size = (size_t)size;
+    node->sum = (double)(sum + first * size);
+    node->deviance = squares[0] + squares[1] - (double)sum * (double)sum / (double)size;
+    return (float)(builder->scale.least + node->sum / (double)size * builder->scale.unit);
+}
+
+/* The deviance is Gini's. */
+static float summarise_classes(const TwBag *bag, TwNodeRows *node)
+{
+    uint32_t counts[2][TW_MOST_CLASSES]; /* two, so that a run of one class does not wait for its own sum */
+    for (int k = 0; k < bag->class_count; k++)
+        counts[0][k] = counts[1][k] = 0;
     for (size_t i = 0; i < node->count; i++)
-        counts[bag->labels[node->rows[i]]]++;
+        counts[i % 2][bag->labels[node->rows[i]] >> TW_COPY_BITS] += tw_copies(bag->labels[node->rows[i]]);
     double total = 0, squares = 0;
     int leader = 0;
     for (int k = 0; k < bag->class_count; k++) {
-        class_totals[k] = counts[k] * (bag->class_weights ? bag->class_weights[k] : 1);
-        total += class_totals[k];
-        squares += class_totals[k] * class_totals[k];
-        leader = class_totals[k] > class_totals[leader] ? k : leader;
+        int slot = node->slots;
+        uint32_t count = counts[0][k] + counts[1][k];
+        node->slot_of[k] = (uint8_t)slot;
+        node->classes[slot] = k;
+        node->weights[slot] = bag->class_weights ? bag->class_weights[k] : 1;
+        node->totals[slot] = count * node->weights[slot];
+        node->size += count;
+        node->slots += count > 0;
+        total += node->totals[slot];
+        squares += node->totals[slot] * node->totals[slot];
+        leader = node->totals[slot] > node->totals[leader] ? slot : leader;
     }
-    *deviance = class_totals[leader] < total ? total - squares / total : 0;
-    return (float)leader;
+    node->deviance = node->slots > 1 ? total - squares / total : 0;
+    return (float)node->classes[leader];
 }
 
 /* Tries a random few of the first `all` features, and further ones only if none of those can split the node at all. */
@@ -111,22 +128,26 @@ static size_t partition(Builder *builder, Pending node, TwSplit split, float *th
 static void grow_node(Builder *builder, Pending pending)
 {
     const TwModelSettings *settings = builder->settings;
-    double class_totals[TW_MOST_CLASSES], deviance = 0;
-    TwNodeRows rows = {builder->rows + pending.first, pending.count, 0, 0, class_totals};
+    TwNodeRows *rows = builder->in_hand;
+    rows->rows = builder->rows + pending.first;
+    rows->count = pending.count;
+    rows->size = rows->slots = 0;
     TwTreeNode *node = &g_array_index(builder->nodes, TwTreeNode, pending.index);
-    *node = (TwTreeNode){.feature = -1, .value = summarise(builder, &rows, class_totals, &deviance)};
-    rows.deviance = deviance;
+    *node = (TwTreeNode){.feature = -1,
+                         .value = builder->bag->class_count ? summarise_classes(builder->bag, rows)
+                                                            : summarise_values(builder, rows)};
+    double deviance = rows->deviance;
     if (pending.depth == 0)
         builder->root_deviance = deviance;
 
     /* R's `tree` also leaves a node whole whose deviance passes the least gain by a millionth of the root's or less. */
     double least_gain = settings->min_gain * builder->root_deviance;
     double least_deviance = settings->min_gain > 0 ? least_gain + 1e-6 * builder->root_deviance : 0;
-    if (deviance <= least_deviance || pending.count < (size_t)MAX(settings->min_split, 2 * settings->min_leaf) ||
+    if (deviance <= least_deviance || rows->size < (size_t)MAX(settings->min_split, 2 * settings->min_leaf) ||
         (settings->max_depth > 0 && pending.depth >= settings->max_depth) ||
         builder->nodes->len + 2 > tw_most_tree_nodes(builder->bag->features))
         return;
-    TwSplit split = search(builder, &rows);
+    TwSplit split = search(builder, rows);
     if (split.feature < 0 || (settings->min_gain > 0 && split.gain <= least_gain))
         return;
 
@@ -150,6 +171,7 @@ void tw_grow_tree(const TwModelSettings *settings, const TwTrainingSet *set, int
     g_autoptr(GArray) grown = builder.nodes = g_array_new(FALSE, FALSE, sizeof(TwTreeNode));
     g_autoptr(GArray) pending = builder.pending = g_array_new(FALSE, FALSE, sizeof(Pending));
     builder.bag = &bag;
+    builder.in_hand = &(TwNodeRows){0};
     builder.taken = taken;
     builder.spare_rows = rows + bag.rows;
     for (size_t i = 0; i < bag.rows; i++)

@@ -221,7 +221,7 @@ static void report_types(const Typing *typing, const TwSamples *samples)
                 ? ""
                 : tw_json_text(json_array_get(typing->classes, (size_t)typing->types[row_index]), "name");
         json_object_update_new(row, json_pack("{ss so}", "type", type, "type_confidence",
-                                              tw_json_real(round(100 * typing->confidence[row_index]))));
+                                              tw_json_real(round(1e4 * typing->confidence[row_index]) / 100)));
         json_object_set_new(counts, *type ? type : "no type",
                             json_integer(json_integer_value(json_object_get(counts, *type ? type : "no type")) + 1));
     }

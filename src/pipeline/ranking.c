@@ -177,7 +177,8 @@ json_t *tw_rank_features(TwJob *job, const TwInputs *inputs, const TwConfig *con
         return NULL;
     const char *select = tw_json_text(config->values, "model.select");
     select = select && !tw_match_choice(select, "all") ? select : NULL;
-    bool has_trees = fit->settings.features_per_split > 0, network = g_str_equal(fit->kind->name, "onnx");
+    bool has_trees = fit->kind->fields == tw_model_kind("random-forest")->fields,
+         network = g_str_equal(fit->kind->name, "onnx");
     size_t repeats = (size_t)MAX(tw_json_integer(config->values, "model.repeats", !has_trees), select != NULL);
     if (repeats == 0 || network || (!select && !for_report))
         return json_object();

@@ -12,6 +12,7 @@ from support import (
     c_factor,
     config,
     expected_metrics,
+    mean_accuracy,
     physical,
     read_raster,
     stored,
@@ -36,15 +37,6 @@ GEWATA = {
     "reference": {"path": REAL / "treecover-gewata-vcf/vcfGewata.tif", "type": "cover"},
 }
 MARCH = REAL / "usgs-ard-c1/LE07_CU_014007_20150311_20170330_C01_V01"
-
-
-def mean_accuracy(path, seeds, *keys, **settings):
-    figures = []
-    for seed in seeds:
-        tilewood("run", path, seed=seed, **settings)
-        accuracy = summary(path.parent / "out")["accuracy"]
-        figures.append([accuracy[key.split(".")[0]][key.split(".")[1]] for key in keys])
-    return np.mean(figures, 0)
 
 
 def test_washington_metrics(tmp_path):
