@@ -80,14 +80,18 @@ void tw_column_to_float(TwColumn column, size_t count, float *restrict values)
 
 void tw_column_from_float(TwColumn column, size_t count, const float *values)
 {
+/* floor() would be a call, and keep the loop from being vectorised. */
 #define FROM_FLOAT(constant, Type, nodata, least, greatest)                                                            \
     for (size_t i = 0; i < (column.type == (constant) ? count : 0); i++) {                                             \
-        double stored = (values[i] - column.offset) / column.scale;                                                    \
-        ((Type *)column.data)[i] = isnan(stored) ? (nodata) : (Type)floor(CLAMP(stored, least, greatest) + 0.5);       \
+        double stored = column.scale == 1 ? values[i] - column.offset : (values[i] - column.offset) / column.scale,    \
+               own = stored > (least) ? stored : (least);                                                              \
+        own = isnan(stored) ? (nodata) : (own < (greatest) ? own : (greatest)) + 0.5;                                  \
+        double whole = (int32_t)own;                                                                                   \
+        ((Type *)column.data)[i] = (Type)(int32_t)(whole > own ? whole - 1 : whole);                                   \
     }
     INTEGER_TYPES(FROM_FLOAT)
-    if (column.type == TW_FLOAT32 && count > 0)
-        memmove(column.data, values, count * sizeof *values);
+    for (size_t i = 0; i < (column.type == TW_FLOAT32 ? count : 0); i++)
+        ((float *)column.data)[i] = isnan(values[i]) ? NAN : values[i];
 }
 
 void tw_column_mask(TwColumn column, size_t count, uint8_t *restrict valid)

@@ -60,7 +60,8 @@ void tw_column_set_nodata(TwColumn column, size_t count);
 /* Physical values, with NaN for nodata. Training and mapping both go through here, so they see the same numbers. */
 void tw_column_to_float(TwColumn column, size_t count, float *values);
 
-/* The reverse: rounds to the nearest stored value and clamps to the range of the type. */
+/* The reverse: rounds to the nearest stored value and clamps to the range of the type. Every NaN gets the same bits,
+ * and floats may be converted in place. */
 void tw_column_from_float(TwColumn column, size_t count, const float *values);
 
 /* Clears valid[i] wherever value i is nodata. */

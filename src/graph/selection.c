@@ -286,7 +286,12 @@ static bool meet_demand(const Demand *demands, Demand *demand, TwWindow core, GE
         g_ptr_array_add(inputs, needs_input(demand, i) ? physical_values(demands, ref_at(node->inputs, i), core,
                                                                          tw_window_grow(window, node->halo))
                                                        : NULL);
-    return node->operation->fill(node, window, (const float *const *)inputs->pdata, demand->columns, error);
+    if (!node->operation->fill(node, window, (const float *const *)inputs->pdata, demand->columns, error))
+        return false;
+    for (guint band = 0; inputs->len > 0 && band < node->bands->len; band++) /* arithmetic leaves many kinds of NaN */
+        if (demand->wanted[band])
+            tw_column_from_float(demand->columns[band], tw_window_pixels(window), demand->columns[band].data);
+    return true;
 }
 
 /* A plain selection can hold a band twice. */

@@ -110,11 +110,11 @@ GArray *tw_top_features(const TwFit *fit, size_t count, GError **error)
                : NULL;
 }
 
-/* Returns how many features did best, or 0 on failure. */
+/* Returns the fewest features that came within a standard error of the best, or 0 on failure. */
 static size_t add_forward(const TwFit *all, const double *importance, json_t *steps, GError **error)
 {
     size_t best = 1;
-    double least = INFINITY;
+    double least = INFINITY, doubt = 0;
     for (size_t count = 1; count <= MIN(best + PATIENCE, all->set.feature_count); count++) {
         g_autoptr(GArray) features = most_important(importance, all->set.feature_count, count);
         g_autoptr(TwFit) fit = tw_fit_new(all->config, all->samples, all->rows, features, error);
@@ -124,9 +124,16 @@ static size_t add_forward(const TwFit *all, const double *importance, json_t *st
             return 0;
         double loss = tw_accuracy_loss(json_object_get(description, "inner_accuracy"));
         json_array_append_new(steps, json_pack("[io]", (int)count, tw_json_real(loss)));
-        best = loss < least ? count : best;
-        least = MIN(least, loss);
+        if (!(loss < least))
+            continue;
+        double judged = tw_json_number(description, "inner_accuracy.n", 0);
+        doubt = all->set.class_count > 0 ? sqrt(loss * (1 - loss) / judged) + 1 / judged : loss / sqrt(2 * judged);
+        best = count;
+        least = loss;
     }
+    TW_JSON_EACH (step, steps)
+        if (json_number_value(json_array_get(step, 1)) <= least + doubt)
+            return step_index + 1;
     return best;
 }
 

@@ -122,7 +122,7 @@ double tw_mad_distance(const TwMad *a, const TwMad *b)
 }
 
 /* Two-means on the square root would cut plain noise in two where nothing changed, and the change itself where there is
- * no noise. So it is kept within 1 to 3 times what the noise passes in 1 pixel of 200, as judged from the median. */
+ * no noise. So it is kept within 1 to 2 times what the noise passes in 1 pixel of 200, as judged from the median. */
 double tw_mad_threshold(const TwMad *mad, float *chi_squares, size_t count)
 {
     double freedom = (double)mad->count, total = 0, below = 0, widest = -1, best = 0;
@@ -138,6 +138,6 @@ double tw_mad_threshold(const TwMad *mad, float *chi_squares, size_t count)
         best = between > widest ? (low + high) / 2 : best;
         widest = MAX(widest, between);
     }
-    best = CLAMP(best, noise, 3 * noise);
+    best = CLAMP(best, noise, 2 * noise);
     return best * best;
 }

@@ -206,7 +206,7 @@ def test_decomposition(tmp_path):
 
 def test_slant_range_is_refused_with_the_tools_that_mend_it(tmp_path):
     file = gdal.GetDriverByName("GTiff").Create(str(tmp_path / "slant.tif"), 9, 9)
-    file.SetGCPs([gdal.GCP(100 + i % 2, 20 + i // 2, 0, 9 * (i % 2), 9 * (i // 2)) for i in range(4)], "EPSG:4326")
+    file.SetGCPs([gdal.GCP(100 + i % 2, 20 + i // 2, 0, 9 * (i % 2), 9 * (i // 2)) for i in range(4)], "")
     del file
     message = tilewood("features", config(tmp_path, layers={"a": "slant.tif"}), status=1).stderr
     assert "slant.tif" in message and "slant" in message and "SNAP" in message
