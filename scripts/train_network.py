@@ -101,7 +101,7 @@ class SmallBackbone(nn.Module):
 
 
 class Outliner(nn.Module):
-    """The semantic head of Panoptic-DeepLab: a pyramid of dilated convolutions, and a decoder that climbs the levels."""
+    """Panoptic-DeepLab's semantic head: a pyramid of dilated convolutions, and a decoder that climbs the levels."""
 
     def __init__(self, backbone: nn.Module, widths: list[int], width: int, outputs: int) -> None:
         super().__init__()

@@ -8,6 +8,10 @@ target_link_libraries(dispatch PRIVATE tilewood_core)
 add_executable(train_and_ask ${PROJECT_SOURCE_DIR}/examples/train_and_ask.c)
 target_link_libraries(train_and_ask PRIVATE libtilewood)
 
+add_executable(fuzz EXCLUDE_FROM_ALL fuzz/entry.c)
+target_include_directories(fuzz PRIVATE .)
+target_link_libraries(fuzz PRIVATE tilewood_core -fsanitize=fuzzer)
+
 file(GLOB UNIT_TESTS CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
 foreach(source ${UNIT_TESTS})
   string(REGEX REPLACE "/test_(.*)\\.c$" "_\\1" name ${source})
@@ -15,7 +19,7 @@ foreach(source ${UNIT_TESTS})
   target_include_directories(${name} PRIVATE .)
   target_link_libraries(${name} PRIVATE tilewood_core)
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 120 LABELS unit)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 120 LABELS sanitize)
 endforeach()
 
 # The distribution's Python has the tests' packages more often than the first on the PATH.
@@ -43,5 +47,9 @@ foreach(source ${PROGRAM_TESTS})
                        ENVIRONMENT "TILEWOOD=$<TARGET_FILE:tilewood>;TILEWOOD_REAL_DATA=${TILEWOOD_REAL_DATA};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 
-# These start first, and the sanitizer pass of CI leaves them out.
-set_tests_properties(cluster_slurm pipeline_resume real_real_data PROPERTIES LABELS slow COST 100)
+# The longest start first.
+set_tests_properties(cluster_slurm pipeline_resume models_networks real_real_data real_real_classes PROPERTIES COST 100)
+
+# CI has time to run these again under the sanitizers. Between them they reach every stage.
+set_tests_properties(catalog_families catalog_sentinel graph_neighbourhoods pipeline_bad_input pipeline_objects
+                     simulate_examples store_formats PROPERTIES LABELS sanitize)

@@ -1,4 +1,4 @@
-"""Forests on one core, against oneDAL and scikit-learn."""
+"""The learners on one core, against oneDAL, scikit-learn and the libraries that they share."""
 
 import ctypes
 import json
@@ -11,7 +11,12 @@ import h5py
 import numpy as np
 import rasterio
 import sklearn.ensemble
+import sklearn.linear_model
+import sklearn.pipeline
+import sklearn.preprocessing
+import sklearn.svm
 import sklearnex.ensemble
+import xgboost
 from harness import ROOT, WORK, Cost, Rows, call, made_once, race, ratio, tilewood
 from numpy.typing import NDArray
 from stacks import published, standard
@@ -42,10 +47,10 @@ def write_labels(folder: Path) -> None:
             file.write(np.where(chosen, values, 255).astype("u1"), 1)
 
 
-def train(kind: str, model: dict[str, Any]) -> Cost:
+def train(kind: str, model: dict[str, Any], **keys: Any) -> Cost:
     """The time is that of the stage, which includes the out-of-bag figures and writing the model."""
     reference = {"path": made_once("labels", write_labels) / f"{kind}.tif", "type": kind}
-    cost = tilewood("train", published(standard(), reference=reference, model=model))
+    cost = tilewood("train", published(standard(), reference=reference, model=model, **keys))
     return cost._replace(cpu=cost.result["seconds"]["train"], wall=cost.result["seconds"]["train"])
 
 
@@ -93,4 +98,32 @@ def forests() -> Rows:
             f"{kind}: {'RMSE' if kind == 'value' else 'accuracy'} of ours, oneDAL, scikit-learn",
             ", ".join(f"{own:.2f}" for own in figures),
             "equal",
+        )
+
+
+def machines() -> Rows:
+    """The other kinds on 10,000 rows of 50 metrics and six classes: the peer's time / ours, to train and to map."""
+    scaled = partial(sklearn.pipeline.make_pipeline, sklearn.preprocessing.StandardScaler())
+    weights = np.random.default_rng(0).uniform(-0.25, 0.25, (50, 300)).astype("f4")
+    units = sklearn.preprocessing.FunctionTransformer(lambda x: np.tanh(x @ weights))
+    peers = {
+        "svm": ("LIBSVM, which trains both", scaled(sklearn.svm.SVC(C=10, gamma="auto"))),
+        "boosted-trees": ("XGBoost, which trains both", xgboost.XGBClassifier(learning_rate=0.1, n_jobs=1)),
+        "elm": ("NumPy", scaled(units, sklearn.linear_model.RidgeClassifier(0.01))),
+        "bagged-trees": ("scikit-learn", sklearn.ensemble.RandomForestClassifier(25, max_features=None)),
+    }
+    for kind, (name, peer) in peers.items():
+        own = train("class", {"kind": kind, "repeats": 0}, max_samples=13_000)
+        x, y, held = samples()
+        trained = call(partial(peer.fit, x[~held], y[~held].astype(int) - 1))
+        rows = np.tile(x, (4, 1))
+        runners = {
+            "own": partial(predictor(WORK / "out/model.h5"), np.ascontiguousarray(rows.T)),
+            "peer": partial(peer.predict, rows),
+        }
+        costs = race({side: partial(call, runner) for side, runner in runners.items()})
+        yield (
+            f"`{kind}`: {name}",
+            f"{ratio(trained.cpu, own.cpu)}; {ratio(costs['peer'].cpu, costs['own'].cpu)}",
+            f"{5 if kind == 'svm' else 2} at least to map",
         )

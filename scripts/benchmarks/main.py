@@ -3,6 +3,7 @@
 import sys
 
 import learners
+import operations
 import series
 
 import cluster
@@ -13,6 +14,11 @@ GROUPS = {
     "inputs": series.inputs,
     "growth": series.growth,
     "learners": learners.forests,
+    "machines": learners.machines,
+    "operations": operations.operations,
+    "change": operations.change,
+    "finishing": operations.finishing,
+    "examples": operations.examples,
     "ranks": cluster.ranks,
     "region": cluster.region,
     "continent": cluster.continent,

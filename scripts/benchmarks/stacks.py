@@ -15,6 +15,8 @@ REFERENCE_PIXELS = 339_153  # as in the published study
 def simulated(name: str, options: str) -> Path:
     def make(folder: Path) -> None:
         execute(*launcher(os.cpu_count() or 1), PROGRAM, "simulate", folder, *options.split())
+        if "--job" in options:
+            return
         with rasterio.open(folder / "true_cover.tif") as file:
             cover, profile = file.read(1), file.profile
         reference = np.full(cover.size, 255, "u1")

@@ -81,14 +81,19 @@ void tw_column_to_float(TwColumn column, size_t count, float *restrict values)
 void tw_column_from_float(TwColumn column, size_t count, const float *values)
 {
 /* floor() would be a call, and keep the loop from being vectorised. */
-#define FROM_FLOAT(constant, Type, nodata, least, greatest)                                                            \
-    for (size_t i = 0; i < (column.type == (constant) ? count : 0); i++) {                                             \
-        double stored = column.scale == 1 ? values[i] - column.offset : (values[i] - column.offset) / column.scale,    \
-               own = stored > (least) ? stored : (least);                                                              \
-        own = isnan(stored) ? (nodata) : (own < (greatest) ? own : (greatest)) + 0.5;                                  \
-        double whole = (int32_t)own;                                                                                   \
-        ((Type *)column.data)[i] = (Type)(int32_t)(whole > own ? whole - 1 : whole);                                   \
+#define ROUND_ALL(Real, Type, stored, nodata, least, greatest)                                                         \
+    for (size_t i = 0; i < count; i++) {                                                                               \
+        Real exact = (stored), own = exact > (Real)(least) ? exact : (Real)(least);                                    \
+        own = own < (Real)(greatest) ? own : (Real)(greatest);                                                         \
+        int32_t whole = (int32_t)own;                                                                                  \
+        whole += (own - (Real)whole >= 0.5F) - (own - (Real)whole < -0.5F);                                            \
+        ((Type *)column.data)[i] = (Type)(exact == exact ? whole : (nodata));                                          \
     }
+#define FROM_FLOAT(constant, Type, nodata, least, greatest)                                                            \
+    if (column.type == (constant) && sizeof(Type) <= 2 && column.scale == 1 && column.offset == 0)                     \
+        ROUND_ALL(float, Type, values[i], nodata, least, greatest)                                                     \
+    else if (column.type == (constant))                                                                                \
+    ROUND_ALL(double, Type, (values[i] - column.offset) / column.scale, nodata, least, greatest)
     INTEGER_TYPES(FROM_FLOAT)
     for (size_t i = 0; i < (column.type == TW_FLOAT32 ? count : 0); i++)
         ((float *)column.data)[i] = isnan(values[i]) ? NAN : values[i];

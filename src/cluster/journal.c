@@ -17,6 +17,13 @@ typedef struct {
     bool in_use;
 } Entry;
 
+/* Stages that look beyond their own block, or at one layer after another, ask for a record several times. */
+enum { MOST_RECENT = 64, MOST_RECENT_BYTES = 16 << 20 };
+typedef struct {
+    TwKey key;
+    GBytes *result;
+} Inflated;
+
 struct TwJournal {
     char *folder;
     TwJournalKind kind;
@@ -33,6 +40,8 @@ struct TwJournal {
         uint64_t file;
         int descriptor;
     } reading;
+    GQueue recent; /* Inflated, the newest first */
+    size_t recent_bytes;
 };
 
 static char *file_path(const TwJournal *journal, uint64_t file)
@@ -107,10 +116,20 @@ TwJournal *tw_journal_open(const char *folder, TwJournalKind kind, GError **erro
     return g_steal_pointer(&journal);
 }
 
+static void forget_until(TwJournal *journal, guint count, size_t bytes)
+{
+    while (journal->recent.length > count || journal->recent_bytes > bytes) {
+        g_autofree Inflated *oldest = g_queue_pop_tail(&journal->recent);
+        journal->recent_bytes -= g_bytes_get_size(oldest->result);
+        g_bytes_unref(oldest->result);
+    }
+}
+
 void tw_journal_close(TwJournal *journal)
 {
     close_descriptor(&journal->writing.descriptor);
     close_descriptor(&journal->reading.descriptor);
+    forget_until(journal, 0, 0);
     g_byte_array_unref(journal->writing.unshared);
     g_hash_table_unref(journal->entries);
     g_array_unref(journal->files);
@@ -132,6 +151,9 @@ GBytes *tw_journal_read(TwJournal *journal, TwKey key, GError **error)
     const TwRecord *record = tw_journal_find(journal, key);
     if (!record)
         return tw_fail_null(error, TW_ERROR_FAILED, "%s: a result is missing; run again to redo it", journal->folder);
+    for (const GList *item = journal->recent.head; item; item = item->next)
+        if (tw_key_equal(&((const Inflated *)item->data)->key, &key))
+            return g_bytes_ref(((const Inflated *)item->data)->result);
     g_autofree char *path = file_path(journal, record->file);
     if (journal->reading.descriptor < 0 || journal->reading.file != record->file) {
         close_descriptor(&journal->reading.descriptor);
@@ -139,6 +161,11 @@ GBytes *tw_journal_read(TwJournal *journal, TwKey key, GError **error)
         journal->reading.file = record->file;
     }
     GBytes *result = tw_record_read(journal->reading.descriptor, record);
+    if (result && journal->kind == TW_JOURNAL_COMPRESSED) {
+        g_queue_push_head(&journal->recent, g_memdup2(&(Inflated){key, g_bytes_ref(result)}, sizeof(Inflated)));
+        journal->recent_bytes += g_bytes_get_size(result);
+        forget_until(journal, MOST_RECENT, MOST_RECENT_BYTES);
+    }
     if (result)
         return result;
     unlink(path); /* or the next run would trust it again */

@@ -11,6 +11,7 @@ static const char MAGIC[8] = "TWJRNL01";
 
 /* Deflate cannot shrink data further than this, which bounds what a damaged header can make us allocate. */
 enum { GREATEST_RATIO = 1040 };
+enum { PROBE_BYTES = 8192 };
 
 typedef struct {
     char magic[8];
@@ -36,6 +37,10 @@ bool tw_record_write(int descriptor, const char *path, TwRecord *record, const v
     static struct libdeflate_compressor *compressor;
     if (!compressor)
         compressor = libdeflate_alloc_compressor(1);
+    char probe[PROBE_BYTES]; /* floats that are mostly noise are not worth the time */
+    compress = compress && (record->size < 64 * sizeof probe ||
+                            libdeflate_deflate_compress(compressor, (const char *)data + record->size / 2, sizeof probe,
+                                                        probe, sizeof probe * 7 / 8) > 0);
     g_autofree void *packed = compress && record->size > 1 ? g_malloc(record->size) : NULL;
     size_t packed_size =
         packed ? libdeflate_deflate_compress(compressor, data, record->size, packed, record->size - 1) : 0;

@@ -26,9 +26,9 @@ float *TW_KERNEL(tw_covariance_of_channels)(const float *const parts[4], size_t 
 {
     float *restrict elements = g_new(float, 4 * count);
     const float *as = parts[0], *bs = parts[1], *cs = parts[2], *ds = parts[3];
-    for (size_t i = 0; i < count; i++) {
-        float a = as[i], b = bs[i], c = cs[i], d = ds[i],
-              gap = (a == 0) & (b == 0) & (c == 0) & (d == 0) ? NAN : 0 * (a + b + c + d);
+    _Pragma("GCC ivdep") for (size_t i = 0; i < count; i++)
+    {
+        float a = as[i], b = bs[i], c = cs[i], d = ds[i], gap = a * a + b * b + c * c + d * d > 0 ? 0 : NAN;
         elements[i] = a * a + b * b + gap;
         elements[count + i] = a * c + b * d + gap;
         elements[2 * count + i] = b * c - a * d + gap;
@@ -44,7 +44,7 @@ void TW_KERNEL(tw_decompose)(const float *const covariance[4], TwWindow window, 
     tw_autofree_aligned float *own = tw_alloc_aligned(3 * pixels, sizeof *own);
     for (size_t element = 0; element < 4; element++)
         TW_KERNEL(tw_focal)
-        (covariance[element], window, radius, &(TwFocal){means + 4 * pixels, means + element * pixels});
+    (covariance[element], window, radius, &(TwFocal){means + 4 * pixels, means + element * pixels});
     tw_focal_centres(covariance[0], window, radius, own);
     _Pragma("GCC ivdep") for (size_t i = 0; i < pixels; i++)
     {

@@ -1,4 +1,4 @@
-"""Operations on a pixel's surroundings, against NumPy, scikit-image, gdaldem and worked examples. Inputs are simulated."""
+"""Operations on a pixel's surroundings, on simulated inputs, against NumPy, scikit-image, gdaldem and examples."""
 
 import warnings
 

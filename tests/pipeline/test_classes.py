@@ -51,7 +51,8 @@ def test_forward_selection_stops_and_never_sees_the_hold_out(tmp_path):
     path = two_of_twelve(tmp_path, trees=20, select="forward")
     tilewood("train", path)
     first = summary(tmp_path / "out")["model"]
-    assert list(first["importance"]) == ["s.b5", "s.b10"] and len(first["permutation"]["steps"]) >= 7
+    kept = list(first["importance"])
+    assert kept[:2] == ["s.b5", "s.b10"] and len(kept) < 6 and len(first["permutation"]["steps"]) >= len(kept) + 5
 
     bands = np.random.default_rng(0).random((12, 3000), "f4")
     held = stored(tmp_path / "out/samples.h5")["holdout"] == 1

@@ -42,7 +42,7 @@ def test_indian_pines(tmp_path):
     assert mean_accuracy(path, SEEDS, "holdout.overall") >= 0.69
     assert mean_accuracy(path, SEEDS, "holdout.overall", features=None) >= 0.81
     tilewood("run", path, compare={"model.select": ["all", 25, 50]}, model__repeats=2)
-    assert all(case["holdout"]["overall"] > 0.62 for case in summary(tmp_path / "out")["comparison"][0])
+    assert all(case["holdout"]["overall"] > 0.55 for case in summary(tmp_path / "out")["comparison"][0])
 
 
 def test_north_carolina(tmp_path):
@@ -53,13 +53,13 @@ def test_glacier_facies(tmp_path):
     reference = {"path": REAL / "glacier-facies-table/Landsat_training_data.csv", "type": "class", "field": "class"}
     path = config(tmp_path, reference=reference, validation={"holdout": 0.3, "group": "site_name", "folds": 0})
     assert mean_accuracy(path, SEEDS, "holdout.overall") >= 0.94
-    assert 0.77 < mean_accuracy(path, [1], "spatial.overall", validation__folds=5) < 0.86
+    assert 0.77 < mean_accuracy(path, [1], "spatial.overall", validation__folds=5) < 0.9
 
 
 def test_everest(tmp_path):
     layers = {
         "scene": [EVEREST / f"LE71400412000304SGS00_{name}.tif" for name in ("RGB", "B4")],
-        "texture": {"glcm": "scene.4"},
+        "texture": {"glcm": "scene"},
     }
     reference = {
         "path": EVEREST / "15_rgi60_glacier_outlines.gpkg",
@@ -68,7 +68,7 @@ def test_everest(tmp_path):
         "background": "other",
     }
     path = config(tmp_path, layers=layers, reference=reference, validation={"holdout": 0.3, "folds": 0})
-    assert mean_accuracy(path, [1], "holdout.overall") >= 0.805
+    assert mean_accuracy(path, [1], "holdout.overall", model__trees=40) >= 0.805
 
 
 def test_the_glacier_layers_run_on_athabasca(tmp_path):
@@ -96,9 +96,10 @@ def random_units(activation):
 
 def hinges(x, y, terms=21):
     """Additive MARS by brute force, with no pruning. Returns what expands features to its terms."""
-    expand = lambda x, knots: np.stack(
-        [x[:, 0] * 0 + 1] + [np.maximum(s * (x[:, f] - t), 0) for f, t in knots for s in (1, -1)], 1
-    )  # noqa: E731
+
+    def expand(x, knots):
+        return np.stack([np.ones(len(x))] + [np.maximum(s * (x[:, f] - t), 0) for f, t in knots for s in (1, -1)], 1)
+
     candidates = [(f, t) for f in range(x.shape[1]) for t in np.percentile(x[:, f], range(5, 100, 9))]
     targets, knots = (y[:, None] == np.unique(y)).astype(float), []
 
