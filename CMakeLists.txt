@@ -32,6 +32,10 @@ find_path(DEFLATE_INCLUDE_DIR libdeflate.h REQUIRED)
 # vectorise, and change no result.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math
                     -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${TILEWOOD_WERROR}>:-Werror>)
+# Clang takes a variable that is only there to be cleaned up for unused, and `a & b` without a branch for a slip.
+if(CMAKE_C_COMPILER_ID MATCHES Clang)
+  add_compile_options(-Wno-unused-variable -Wno-bitwise-conditional-parentheses -Wno-unknown-pragmas)
+endif()
 if(TILEWOOD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)

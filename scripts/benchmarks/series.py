@@ -28,7 +28,7 @@ def job() -> Rows:
     """1024 x 1024 pixels, 270 dates and 339,153 reference pixels, in CPU time."""
     stack = standard()
     study = {"series.level": list(LEVELS), "model.sample_fraction": FRACTIONS}
-    runners = {
+    runners: dict[str, Any] = {
         "floor": lambda: floor(files(stack / "ard", "SR_")),
         "published": lambda: tilewood("run", published(stack)),
         "avx2": lambda: tilewood("run", published(stack), env={"TILEWOOD_SIMD": "avx2"}),

@@ -39,7 +39,9 @@ TwMeter tw_meter_read(void)
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     tw_meter_switch(current);
-    meter.peak_memory = (uint64_t)usage.ru_maxrss * 1024;
+    g_autofree char *status = NULL; /* getrusage() would count the memory of whatever started us */
+    const char *peak = g_file_get_contents("/proc/self/status", &status, NULL, NULL) ? strstr(status, "VmHWM:") : NULL;
+    meter.peak_memory = peak ? 1024 * strtoull(peak + strlen("VmHWM:"), NULL, 10) : 0;
     meter.cpu_seconds = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
                         (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
     return meter;

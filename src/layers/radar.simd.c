@@ -50,8 +50,8 @@ void TW_KERNEL(tw_decompose)(const float *const covariance[4], TwWindow window, 
     {
         double real = means[pixels + i], imaginary = means[2 * pixels + i], excess = means[i] - means[3 * pixels + i],
                cross = 4 * (real * real + imaginary * imaginary);
-        double anisotropy = sqrt(excess * excess + cross) / (means[i] + means[3 * pixels + i]) + (own[i] - own[i]);
-        anisotropy = anisotropy > 1 ? 1 : anisotropy;
+        double gap = sqrt(excess * excess + cross), power = means[i] + means[3 * pixels + i];
+        double anisotropy = gap / (gap > power ? gap : power) + (own[i] - own[i]);
         double first = (1 + anisotropy) / 2, second = 1 - first, angle = 90 / G_PI * tw_atan2(sqrt(cross), excess);
         own[i] = (float)(-(first * tw_log(first) + second * tw_log(second + 1e-200)) / G_LN2);
         own[pixels + i] = (float)(first * angle + second * (90 - angle));

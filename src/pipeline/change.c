@@ -55,6 +55,7 @@ static bool open_bands(TwChange *change, int colours[2][3], GError **error)
     }
     change->bands = tw_selection_plain(job->inputs->graph, names, NULL, "change", error);
     if (change->bands) {
+        change->bands->costly = true; /* even plain files, since there are several passes */
         g_auto(TwBlockTasks) tasks = tw_block_tasks(job, change->bands);
         change->keys = g_steal_pointer(&tasks.keys);
     }
@@ -153,6 +154,7 @@ bool tw_stage_change(TwJob *job, TwMap *map, GError **error)
     if (!tw_map_blocks(job, "change", keys, map_block, &context, error))
         return false;
     add_layers(&change, map, keys);
+    job->drop_cache = !tw_inputs_selection(job->inputs, 0)->costly;
     double share = (double)tw_map_tally(job, keys, CHANGED) / (double)tw_map_tally(job, keys, TW_VALID);
     json_object_set_new(change.report, "changed_share", tw_json_real(share));
     tw_say("change: %.3g %% of the pixels, after %d passes", 100 * share,

@@ -143,7 +143,7 @@ static bool write_set(Set *set, const char *name, const TwSamples *samples, int 
     tw_key_add(&key, keys, set->chips->len * sizeof *keys);
     if (tw_folder_is_current(job->folder, name, key))
         return true;
-    job->cache_used = UINT64_MAX / 2; /* so that the journal, which now holds them a second time, is not kept */
+    job->drop_cache = true;
     tw_say("%s: %u chips", name, set->chips->len);
     return tw_journal_map(job->journals[TW_FEATURES_JOURNAL], &(TwTasks){"chips", set->chips->len, .context = set},
                           keys, cut_chip, error) &&

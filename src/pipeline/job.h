@@ -49,6 +49,7 @@ typedef struct {
     TwKey common_key;
     TwJournal *journals[TW_JOURNALS];
     uint64_t cache_used;
+    bool drop_cache; /* at the end of the run, since nothing will ask for it again */
     json_t *damaged;
     json_t *summary;     /* complete only on the root */
     json_t *plots;       /* what the report draws besides */

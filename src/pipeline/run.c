@@ -122,7 +122,7 @@ static void tidy_up(TwJob *job, TwStage last)
     bool over_cap = job->cache_used > (uint64_t)tw_json_integer(job->given->values, "cache", 0);
     for (int i = 0; i < TW_JOURNALS; i++)
         if (job->journals[i])
-            tw_journal_prune(job->journals[i], i == TW_FEATURES_JOURNAL && over_cap);
+            tw_journal_prune(job->journals[i], i == TW_FEATURES_JOURNAL && (over_cap || job->drop_cache));
     if (tw_is_root() && last >= TW_STAGE_ASSESS)
         tw_folder_remove_outdated(job->folder, ".csv|.gpkg");
     if (tw_is_root())

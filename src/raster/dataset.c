@@ -10,6 +10,8 @@
 #include <gdal_utils.h>
 #include <math.h>
 
+enum { LARGEST_BLOCK = 512 << 20 };
+
 struct TwDataset {
     char *path;
     GDALDatasetH handle;
@@ -110,6 +112,14 @@ bool tw_dataset_header(TwDataset *dataset, const char *crs, TwHeader *header, GE
     header->height = GDALGetRasterYSize(dataset->handle);
     header->band_count = GDALGetRasterCount(dataset->handle);
     GDALGetBlockSize(band, &header->block_width, &header->block_height);
+    bool interleaved = g_strcmp0(GDALGetMetadataItem(dataset->handle, "INTERLEAVE", "IMAGE_STRUCTURE"), "PIXEL") == 0;
+    double block_bytes = (double)header->block_width * header->block_height *
+                         GDALGetDataTypeSizeBytes(GDALGetRasterDataType(band)) * (interleaved ? header->band_count : 1);
+    if (block_bytes > LARGEST_BLOCK)
+        return tw_fail(error, TW_ERROR_INPUT,
+                       "%s: its blocks of %.0f MB are past the limit of 512 MB. If it is not damaged, rewrite it with "
+                       "gdal_translate -co TILED=YES",
+                       dataset->path, block_bytes / 0x1p20);
     header->samples = samples_of(GDALGetRasterDataType(band));
     header->scale = GDALGetRasterScale(band, NULL);
     header->offset = GDALGetRasterOffset(band, NULL);

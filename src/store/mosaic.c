@@ -144,26 +144,59 @@ static herr_t transfer(TwMosaic *mosaic, size_t layer, TwWindow window, void *va
                    : H5Dread(dataset, type, in_memory, in_file, properties, values);
 }
 
-/* A rank on its own may hand HDF5 finished chunks, and libdeflate makes them three times as fast as its filter. */
-static void write_chunk(TwMosaic *mosaic, size_t layer, TwWindow chunk, TwWindow window, const void *values)
+/* A zlib stream of shuffled bytes. The low bytes of floats come first and are often noise, on which deflate is slowest
+ * and gains nothing, so such planes go into stored blocks. */
+static GByteArray *compress_planes(const uint8_t *planes, size_t count, size_t pixels)
 {
     static struct libdeflate_compressor *compressor;
     if (!compressor)
         compressor = libdeflate_alloc_compressor(DEFLATE_LEVEL);
+    size_t size = count * pixels, noise = 0, room = libdeflate_deflate_compress_bound(compressor, size);
+    uint8_t probe[4096];
+    for (bool noisy = pixels >= 4 * sizeof probe; noisy && noise + pixels < size; noise += noisy ? pixels : 0)
+        for (size_t end = 0; noisy && end < 2; end++)
+            noisy = libdeflate_deflate_compress(compressor, planes + noise + end * (pixels - sizeof probe),
+                                                sizeof probe, probe, sizeof probe * 31 / 32) == 0;
+
+    GByteArray *stream =
+        g_byte_array_append(g_byte_array_sized_new((guint)(room + size / 8192 + 16)), (uint8_t[]){0x78, 0x01}, 2);
+    for (size_t first = 0; first < noise; first += UINT16_MAX) {
+        uint16_t length = (uint16_t)MIN(UINT16_MAX, noise - first);
+        g_byte_array_append(stream,
+                            (uint8_t[]){0, (uint8_t)length, length >> 8, (uint8_t)~length, (uint8_t)(~length >> 8)}, 5);
+        g_byte_array_append(stream, planes + first, length);
+    }
+    guint start = stream->len;
+    g_byte_array_set_size(stream, start + (guint)(room - noise));
+    g_byte_array_set_size(stream, start + (guint)libdeflate_deflate_compress(compressor, planes + noise, size - noise,
+                                                                             stream->data + start, room - noise));
+    uint32_t checksum = libdeflate_adler32(1, planes, size);
+    return g_byte_array_append(stream, (const uint8_t *)&(uint32_t){GUINT32_TO_BE(checksum)}, 4);
+}
+
+static inline void shuffle(const uint8_t *restrict values, size_t size, size_t pixels, uint8_t *restrict planes)
+{
+    for (size_t i = 0; i < pixels; i++)
+        for (size_t byte = 0; byte < size; byte++)
+            planes[byte * pixels + i] = values[i * size + byte];
+}
+
+/* A rank on its own may hand HDF5 finished chunks, and libdeflate makes them three times as fast as its filter. */
+static void write_chunk(TwMosaic *mosaic, size_t layer, TwWindow chunk, TwWindow window, const void *values)
+{
     TwColumn column = mosaic->layout.layers[layer].column;
     size_t pixels = tw_window_pixels(chunk), size = tw_type_size(column.type);
-    size_t room = libdeflate_zlib_compress_bound(compressor, pixels * size);
-    g_autofree uint8_t *plain = column.data = g_malloc(room);
-    g_autofree uint8_t *shuffled = g_malloc(pixels * size);
+    g_autofree uint8_t *plain = column.data = g_malloc(2 * pixels * size);
+    uint8_t *planes = size > 1 ? plain + pixels * size : plain;
     tw_column_set_nodata(column, pixels);
     tw_window_copy(plain, chunk, values, window, size);
-    for (size_t byte = 0; byte < size; byte++)
-        for (size_t i = 0; i < pixels; i++)
-            shuffled[byte * pixels + i] = plain[i * size + byte];
-    size_t packed = libdeflate_zlib_compress(compressor, shuffled, pixels * size, plain, room);
+    if (size > 1) /* with a constant size it is vectorised */
+        size == 2 ? shuffle(plain, 2, pixels, planes) : shuffle(plain, 4, pixels, planes);
+    g_autoptr(GByteArray) packed = compress_planes(planes, size, pixels);
     TwWindow extent = mosaic->layout.grid.extent;
     hsize_t start[2] = {chunk.row - extent.row, chunk.column - extent.column};
-    tw_file5_check(&mosaic->file, H5Dwrite_chunk(mosaic->datasets[layer], H5P_DEFAULT, 0, start, packed, plain));
+    tw_file5_check(&mosaic->file,
+                   H5Dwrite_chunk(mosaic->datasets[layer], H5P_DEFAULT, 0, start, packed->len, packed->data));
 }
 
 bool tw_mosaic_write(TwMosaic *mosaic, size_t layer, TwWindow window, const void *values, GError **error)

@@ -127,7 +127,7 @@ static bool try_input(const uint8_t *data, size_t size)
     g_autofree char *text = memcpy(g_malloc0(size + 1), data, size);
     char path[32];
     int file = target >= TIFF && target <= JOURNAL ? as_file(data, size, path) : -1;
-    bool accepted = target == NAME ? tw_parse_product_name(text, &(TwProductName){0}) | tw_tile_matches("h03v01", text)
+    bool accepted = target == NAME ? tw_tile_matches("h03v01", text) || tw_parse_product_name(text, &(TwProductName){0})
                     : target == CONFIG   ? try_config(text, size)
                     : target == FORMULA  ? try_formula(text)
                     : target == METADATA ? !isnan(tw_mtl_number(text, "IMAGE_ATTRIBUTES", "SUN_ELEVATION"))

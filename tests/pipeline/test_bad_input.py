@@ -106,3 +106,11 @@ def test_a_model_that_is_not_one(job):
 
 def test_tasks_that_did_not_find_each_other(job):
     assert "srun --mpi=pmix" in tilewood("run", job, status=2, env={"SLURM_NTASKS": "4"}).stderr
+
+
+def test_a_tiny_file_that_claims_a_huge_block_is_refused_at_once(tmp_path):
+    """A finding of scripts/fuzz."""
+    options = ["TILED=YES", "BLOCKXSIZE=32768", "BLOCKYSIZE=16384", "SPARSE_OK=YES", "COMPRESS=LZW"]
+    gdal.GetDriverByName("GTiff").Create(str(tmp_path / "huge.tif"), 9, 9, 1, gdal.GDT_UInt16, options).FlushCache()
+    message = tilewood("features", config(tmp_path, layers={"a": "huge.tif"}), status=1).stderr
+    assert "huge.tif: its blocks of 1024 MB" in message
