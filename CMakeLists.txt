@@ -55,6 +55,10 @@ function(tilewood_optional name library header)
         target_compile_definitions(tilewood_settings INTERFACE TW_HAVE_${name})
         target_include_directories(tilewood_settings SYSTEM INTERFACE ${${name}_INCLUDE_DIR})
         target_link_libraries(tilewood_settings INTERFACE ${${name}_LIBRARY})
+        cmake_path(GET ${name}_LIBRARY PARENT_PATH folder)
+        if(NOT folder IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
+            set(CMAKE_INSTALL_RPATH ${CMAKE_INSTALL_RPATH} ${folder} PARENT_SCOPE)
+        endif()
     else()
         message(STATUS "Building without lib${library}")
     endif()
@@ -63,8 +67,6 @@ endfunction()
 tilewood_optional(ONNX onnxruntime onnxruntime_c_api.h onnxruntime onnxruntime/core/session)
 tilewood_optional(XGBOOST xgboost xgboost/c_api.h)
 tilewood_optional(SVM svm svm.h libsvm)
-
-
 
 target_link_libraries(tilewood_settings INTERFACE GDAL::GDAL hdf5::hdf5_hl hdf5::hdf5 MPI::MPI_C PkgConfig::LIBRARIES
                       ${DEFLATE_LIBRARY} m)

@@ -42,8 +42,8 @@ file(GLOB PROGRAM_TESTS CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *
 foreach(source ${PROGRAM_TESTS})
   string(REGEX REPLACE "/test_(.*)\\.py$" "_\\1" name ${source})
   add_test(NAME ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
-             COMMAND ${WRAPPER_${name}} ${TILEWOOD_TEST_PYTHON} -m pytest -q -p no:cacheprovider ${source})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77 SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped"
+           COMMAND ${WRAPPER_${name}} ${TILEWOOD_TEST_PYTHON} -m pytest -q -rP -p no:cacheprovider ${source})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77 SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped"
                        ENVIRONMENT "TILEWOOD=$<TARGET_FILE:tilewood>;TILEWOOD_REAL_DATA=${TILEWOOD_REAL_DATA};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 

@@ -313,4 +313,5 @@ def mean_accuracy(path, seeds, *keys, **settings):
         tilewood("run", path, seed=seed, **settings)
         accuracy = summary(path.parent / "out")["accuracy"]
         figures.append([accuracy[key.split(".")[0]][key.split(".")[1]] for key in keys])
+    print(path.parent.name, settings, dict(zip(keys, np.mean(figures, 0).round(3).tolist(), strict=True)))
     return np.mean(figures, 0)

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 /* Silences this process. Every rank but the first is quiet, so a message appears once. */
-void tw_message_set_quiet(bool quiet);
+void tw_message_set_quiet(bool value);
 
 void tw_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 

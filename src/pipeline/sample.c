@@ -72,6 +72,9 @@ static bool check_size(const TwJob *job, const TwInputs *inputs, const TwSampleT
         training += table->sides[row] == TW_TRAINING;
     for (size_t f = 0; f < table->feature_count; f++)
         bytes += tw_type_size(table->features[f].type);
+    if (training < FEWEST_TRAINING_ROWS && tw_json_integer(dropped, "missing_features", 0) == 0)
+        return tw_fail(error, TW_ERROR_INPUT, "%s: has too few labels: they leave %zu pixels to train on", path,
+                       training);
     if (training < FEWEST_TRAINING_ROWS)
         return tw_fail(error, TW_ERROR_INPUT,
                        "%s: leaves %zu pixels to train on. %" G_GINT64_FORMAT

@@ -111,18 +111,6 @@ TwSampleTable *tw_gather_samples(TwJob *job, TwInputs *inputs, GError **error)
     return visit_records(&gathering, error) ? g_steal_pointer(&table) : NULL;
 }
 
-/* Mostly numbers: a stray word in such a column is an error to report, not a reason to pass the column over. */
-static bool looks_numeric(const TwTable *table, int column)
-{
-    long balance = 0;
-    double number = 0;
-    for (size_t row = 0; row < MIN(table->row_count, 1000); row++) {
-        g_autofree char *cell = g_strdelimit(g_strdup(tw_table_cell(table, row, column)), ",", '.');
-        balance += tw_cell_is_blank(cell) ? 0 : tw_parse_number(cell, &number) ? 1 : -1;
-    }
-    return balance > 0;
-}
-
 static json_t *feature_names(const TwInputs *inputs, const TwReferenceSource *source)
 {
     json_t *names = json_array();
@@ -137,7 +125,7 @@ static json_t *feature_names(const TwInputs *inputs, const TwReferenceSource *so
         bool other = !*name || tw_match_choice(name, NOT_FEATURES) || g_str_has_prefix(name, "Unnamed") ||
                      tw_match_choice(name, tw_json_text(source->settings, "field")) ||
                      (group && tw_match_choice(name, group));
-        if (!other && looks_numeric(source->table, column))
+        if (!other && tw_table_is_numeric(source->table, column))
             json_array_append_new(names, tw_json_string(name));
     }
     return names;

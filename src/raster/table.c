@@ -100,6 +100,8 @@ static bool read_rows(TwTable *table, VSILFILE *file, const char *const *needed,
             break;
     }
     table->row_count = table->lines->len - 1;
+    char *const *last = (char *const *)table->cells->pdata + table->row_count * table->column_count;
+    table->row_count -= table->row_count > 0 && find_name(last, table->column_count, "total|totals|grand total") >= 0;
     return true;
 }
 
@@ -158,6 +160,19 @@ bool tw_table_fail(const TwTable *table, size_t row, int column, const char *cau
                    g_array_index(table->lines, size_t, row + 1), tw_table_heading(table, column), cell, cause);
 }
 
+bool tw_table_is_numeric(const TwTable *table, int column)
+{
+    g_autoptr(GRegex) spelt =
+        g_regex_new("^(-|\\+|\u2212)?(\\d{1,3}([.,' ]+\\d{3})+|\\d*)([.,]\\d*)?(?<=[\\d.])([eE][-+]?\\d+)? ?%?$",
+                    G_REGEX_RAW, 0, NULL);
+    long balance = 0;
+    for (size_t row = 0; row < MIN(table->row_count, 1000); row++) {
+        const char *cell = tw_table_cell(table, row, column);
+        balance += tw_cell_is_blank(cell) ? 0 : g_regex_match(spelt, cell, 0, NULL) ? 1 : -1;
+    }
+    return balance > 0;
+}
+
 /* One "0,5" anywhere in a column settles that its "1,234" has a decimal comma too. */
 static bool has_decimal_commas(const TwTable *table, int column)
 {
@@ -186,8 +201,9 @@ double *tw_table_numbers(const TwTable *table, int column, GError **error)
             tw_parse_number(decimal_commas ? g_strdelimit(cell, ",", '.') : cell, &numbers[row]))
             continue;
         tw_table_fail(table, row, column,
-                      strchr(cell, ',') ? "is ambiguous: write it with a decimal point and no thousands separator"
-                                        : "is not a number",
+                      g_ascii_isdigit(cell[cell[0] == '-']) && strpbrk(cell, ",.' ")
+                          ? "is ambiguous: write it with a decimal point and no thousands separator"
+                          : "is not a number",
                       error);
         return NULL;
     }

@@ -30,6 +30,8 @@ const char *tw_table_cell(const TwTable *table, size_t row, int column);
 
 /* Whether a cell is empty or says so: NA, null, #N/A and the like. */
 bool tw_cell_is_blank(const char *cell);
+/* Mostly numbers, however spelt: a stray word in such a column is an error to report, not a reason to pass it over. */
+bool tw_table_is_numeric(const TwTable *table, int column);
 
 /* A column as numbers, NaN where it is blank. The caller frees them. */
 double *tw_table_numbers(const TwTable *table, int column, GError **error);

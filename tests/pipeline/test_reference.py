@@ -160,6 +160,21 @@ def test_exported_samples_train_again_as_a_table(tmp_path):
     )
 
 
+@pytest.mark.parametrize("spelt", ["1,234.5", "1.234,5", "1 234,5", "12,345,678"])
+def test_a_feature_with_thousands_separators_is_never_passed_over(tmp_path, spelt):
+    (tmp_path / "t.csv").write_text("red;height;cover\n" + "".join(f"{i};{spelt};{i}\n" for i in range(60)))
+    path = config(tmp_path, reference={"path": "t.csv", "type": "cover", "field": "cover"})
+    assert f"t.csv:2: column height: '{spelt}' is ambiguous" in tilewood("run", path, status=1).stderr
+
+
+def test_a_row_of_totals_is_no_class(tmp_path):
+    rows = "".join(f"{'ice' if i % 2 else 'rock'},{i % 2 * 100 + i}%,2006-04-30\n" for i in range(60))
+    (tmp_path / "t.csv").write_text(f"facies,red,seen\n{rows}Total,4770%,\n")
+    tilewood("run", config(tmp_path, reference={"path": "t.csv", "type": "class", "field": "facies"}))
+    facts = summary(tmp_path / "out")
+    assert list(facts["model"]["importance"]) == ["red"] and len(facts["accuracy"]["holdout"]["confusion"]) == 2
+
+
 def test_the_split_belongs_to_the_ground(tmp_path):
     whole = sample(tmp_path, path="cover.tif")["holdout"].reshape(120, 150)
     write_raster(

@@ -41,6 +41,7 @@ def test_indian_pines(tmp_path):
     )
     assert mean_accuracy(path, SEEDS, "holdout.overall") >= 0.69
     assert mean_accuracy(path, SEEDS, "holdout.overall", features=None) >= 0.81
+    assert mean_accuracy(path, [1], "spatial.overall", validation__folds=5) < 0.65
     tilewood("run", path, compare={"model.select": ["all", 25, 50]}, model__repeats=2)
     assert all(case["holdout"]["overall"] > 0.55 for case in summary(tmp_path / "out")["comparison"][0])
 
