@@ -148,9 +148,11 @@ def make_network(chips: Chips, backbone: str, pretrained: bool) -> nn.Module:
     if backbone == "small":
         return SmallTyper(channels, outputs)
     if chips.by_pixel:
-        body = timm.create_model(backbone, pretrained, in_chans=channels, features_only=True, out_indices=(1, 2, 3, 4))
+        body: Any = timm.create_model(
+            backbone, pretrained, in_chans=channels, features_only=True, out_indices=(1, 2, 3, 4)
+        )
         return Outliner(body, body.feature_info.channels(), 256, outputs)
-    size = {"img_size": chips.side} if backbone.startswith(("coat", "maxvit", "vit", "swin")) else {}
+    size: dict[str, Any] = {"img_size": chips.side} if backbone.startswith(("coat", "maxvit", "vit", "swin")) else {}
     network: nn.Module = timm.create_model(backbone, pretrained, in_chans=channels, num_classes=outputs, **size)
     return network
 

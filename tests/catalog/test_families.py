@@ -279,7 +279,7 @@ def test_a_list_of_another_quantity(tmp_path):
         write_raster(tmp_path / f"{date}.tif", bands, **UTM)
         lines += [f"{date},{date}.tif,vv,1", f"{date},{date}.tif,vh,2"]
     (tmp_path / "list.csv").write_text("\n".join(lines))
-    assert "series.range: radar needs" in features(tmp_path, path="list.csv", bands=["vv", "vh"], status=1).stderr
+    assert "series.range: radar needs" in features(tmp_path, path="list.csv", bands=["vv", "vh"], status=2).stderr
     features(tmp_path, path="list.csv", bands=["vv", "vh"], range=[-40, 10], percentiles=[50])
     np.testing.assert_allclose(
         physical(tmp_path / "out/features.h5")["vh_p50"], np.median(decibels[:, 1], 0), atol=1e-3

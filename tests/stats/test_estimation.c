@@ -21,7 +21,7 @@ static void the_published_example(void)
         for (int i = 0; i < counts[cell / 4][cell % 4]; i++, count++) {
             strata[count] = cell / 4;
             truth[count] = cell % 4;
-            weights[count] = 0.09 * pixels[cell / 4] / sizes[cell / 4];
+            weights[count] = 0.09 * pixels[strata[count]] / sizes[strata[count]];
         }
     }
     TwDesign design = {640, strata, weights, 4};
