@@ -22,9 +22,8 @@ find_package(HDF5 1.10.7 REQUIRED COMPONENTS C HL)
 if(NOT HDF5_IS_PARALLEL)
   message(FATAL_ERROR "Parallel HDF5 is needed; install it and delete the CMake cache")
 endif()
-find_package(GDAL REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET glib-2.0>=2.68 jansson>=2.14 yaml-0.1 gsl)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET gdal>=3 glib-2.0>=2.68 jansson>=2.14 yaml-0.1 gsl)
 find_library(DEFLATE_LIBRARY deflate REQUIRED)
 find_path(DEFLATE_INCLUDE_DIR libdeflate.h REQUIRED)
 
@@ -68,7 +67,7 @@ tilewood_optional(ONNX onnxruntime onnxruntime_c_api.h onnxruntime onnxruntime/c
 tilewood_optional(XGBOOST xgboost xgboost/c_api.h)
 tilewood_optional(SVM svm svm.h libsvm)
 
-target_link_libraries(tilewood_settings INTERFACE GDAL::GDAL hdf5::hdf5_hl hdf5::hdf5 MPI::MPI_C PkgConfig::LIBRARIES
+target_link_libraries(tilewood_settings INTERFACE hdf5::hdf5_hl hdf5::hdf5 MPI::MPI_C PkgConfig::LIBRARIES
                       ${DEFLATE_LIBRARY} m)
 
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char MAGIC[8] = "TWJRNL01";
+static const char MAGIC[8] = {'T', 'W', 'J', 'R', 'N', 'L', '0', '1'};
 
 /* Deflate cannot shrink data further than this, which bounds what a damaged header can make us allocate. */
 enum { GREATEST_RATIO = 1040 };

@@ -24,14 +24,15 @@ static void hold_out_by_class(TwSampleTable *table, Lot *lots, size_t count, dou
         while (end < count && lots[end].class == lots[first].class)
             end++;
         double wanted = share * (double)(end - first);
-        for (size_t unit = first, next = first; unit < end; unit = next) {
+        for (size_t unit = first; unit < end;) {
+            size_t next = unit + 1;
             while (next < end && lots[next].chance == lots[unit].chance)
                 next++;
             bool first_of_several = unit == first && share > 0 && next - unit > 1;
             if (next == end || (!first_of_several && (double)(unit + next) / 2 - (double)first > wanted))
                 break;
-            for (size_t i = unit; i < next; i++)
-                table->sides[lots[i].row] = TW_HOLDOUT;
+            while (unit < next)
+                table->sides[lots[unit++].row] = TW_HOLDOUT;
         }
     }
 }
