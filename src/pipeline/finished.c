@@ -1,11 +1,13 @@
 #include "pipeline/finished.h"
 
 #include "cluster/cluster.h"
+#include "raster/crs.h"
 
 TwMosaic *tw_open_finished(const char *output, GError **error)
 {
     g_autofree char *path = g_build_filename(output, "mosaic.h5", NULL);
-    g_autoptr(TwMosaic) mosaic = tw_cluster_check_launch(error) ? tw_mosaic_open(path, error) : NULL;
+    g_autoptr(TwMosaic) mosaic =
+        tw_cluster_check_launch(error) && tw_crs_check_database(error) ? tw_mosaic_open(path, error) : NULL;
     return tw_agree(mosaic != NULL, error) ? g_steal_pointer(&mosaic) : NULL;
 }
 

@@ -4,6 +4,7 @@
 #include "pipeline/forecast.h"
 #include "pipeline/run.h"
 #include "pipeline/stages.h"
+#include "raster/crs.h"
 
 #include <math.h>
 
@@ -99,6 +100,8 @@ static bool open_reference(TwJob *job, Problems *problems, GError **error)
 
 bool tw_plan(const TwConfig *config, bool as_json, GError **error)
 {
+    if (!tw_agree(tw_crs_check_database(error), error))
+        return false;
     g_autoptr(TwJob) job = tw_job_new(config);
     json_auto_t *plan = json_pack("{s[]}", "problems");
     Problems problems = {0, as_json ? json_object_get(plan, "problems") : NULL};

@@ -7,6 +7,7 @@
 #include "cluster/cluster.h"
 #include "pipeline/stages.h"
 #include "pipeline/status.h"
+#include "raster/crs.h"
 #include "raster/paths.h"
 
 enum { LARGEST_CONFIG = 1 << 20 };
@@ -200,8 +201,9 @@ static bool run_until_sound(const TwConfig *config, TwFolder *folder, TwStage la
 bool tw_run_stages(const TwConfig *config, TwStage last, GError **error)
 {
     tw_meter_reset();
-    g_autoptr(TwFolder) folder =
-        tw_cluster_check_launch(error) ? tw_folder_open(tw_json_text(config->values, "output"), error) : NULL;
+    g_autoptr(TwFolder) folder = tw_cluster_check_launch(error) && tw_agree(tw_crs_check_database(error), error)
+                                     ? tw_folder_open(tw_json_text(config->values, "output"), error)
+                                     : NULL;
     if (!folder)
         return false;
     if (tw_is_root())

@@ -36,6 +36,13 @@ const char *tw_crs_degrees(void)
     return crs ? crs : (crs = tw_crs_parse("EPSG:4326"));
 }
 
+bool tw_crs_check_database(GError **error)
+{
+    return tw_crs_degrees() || tw_fail(error, TW_ERROR_FAILED,
+                                       "PROJ cannot use its database; activate the environment that Tilewood was built "
+                                       "in, or set PROJ_DATA to the folder of proj.db");
+}
+
 void *tw_crs_handle(const char *crs)
 {
     static GHashTable *handles;

@@ -9,6 +9,9 @@
 /* From "EPSG:5070", WKT or a PROJ string. NULL if it is none of these. */
 const char *tw_crs_parse(const char *text);
 
+/* Without its database, PROJ misreads the systems of files. */
+bool tw_crs_check_database(GError **error);
+
 /* From an OGRSpatialReferenceH, which may be NULL. */
 const char *tw_crs_from_handle(void *handle);
 

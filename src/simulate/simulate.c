@@ -186,15 +186,15 @@ static bool write_example(const char *folder, const json_t *settings, GError **e
 
 bool tw_simulate(const char *folder, const json_t *settings, GError **error)
 {
+    if (!tw_cluster_check_launch(error) || !tw_agree(tw_crs_check_database(error), error))
+        return false;
     if (!tw_json_is(settings, "job", "tree-cover"))
-        return tw_cluster_check_launch(error) &&
-               tw_agree(!tw_is_root() || write_example(folder, settings, error), error);
+        return tw_agree(!tw_is_root() || write_example(folder, settings, error), error);
     g_autoptr(GArray) tiles = g_array_new(FALSE, FALSE, sizeof(TwWindow));
     g_autoptr(GArray) passes = g_array_new(FALSE, FALSE, sizeof(TwOverpass));
     TwArchive archive = {folder, settings, (uint64_t)tw_json_integer(settings, "seed", 1), .tiles = tiles,
                          .passes = passes};
-    if (!tw_cluster_check_launch(error) || !lay_out_tiles(&archive, error) ||
-        !tw_agree(!tw_is_root() || prepare_folder(folder, error), error))
+    if (!lay_out_tiles(&archive, error) || !tw_agree(!tw_is_root() || prepare_folder(folder, error), error))
         return false;
     plan_passes(&archive);
     TwTasks tasks = {"simulate", TW_LIDAR_STRIPS + 2 + (size_t)passes->len * tiles->len, .run = write_part,

@@ -44,3 +44,8 @@ def test_progress_is_a_bar_only_on_a_terminal(simulated, tmp_path):
 def test_simulate_never_mixes_with_real_data(tmp_path):
     (tmp_path / "ard").mkdir()
     assert "give a new folder" in tilewood("simulate", tmp_path, status=1).stderr
+
+
+def test_a_missing_database_of_proj_is_named(tmp_path):
+    nowhere = {"PROJ_DATA": str(tmp_path), "PROJ_LIB": str(tmp_path)}
+    assert "set PROJ_DATA" in tilewood("simulate", tmp_path / "demo", env=nowhere, status=1).stderr
