@@ -47,6 +47,9 @@ bool tw_file5_create(TwFile5 *file, const char *path, const char *format, const 
     g_auto(TwId) access = access_properties(communicator);
     g_auto(TwId) creation = H5Pcreate(H5P_FILE_CREATE);
     H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V110);
+    /* Nothing waits in a buffer: HDF5 1.14 crashes after closing a dataset that it could not flush. */
+    H5Pset_cache(access, 0, 0, 0, 0);
+    H5Pset_sieve_buf_size(access, 0);
     H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED);
     H5Pset_attr_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED);
     H5Pset_obj_track_times(creation, false);
