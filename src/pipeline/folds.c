@@ -100,13 +100,16 @@ static guint deal_folds(Context *context, int32_t side)
     return g_hash_table_size(units);
 }
 
+/* With most of the reference held out, folds that learnt from all of it would flatter the model. */
 static GArray *rows_of(const Context *context, size_t fold, bool inside)
 {
     size_t all = context->samples->table->count, count = 0;
+    const uint8_t *sides = context->samples->table->sides;
+    bool sparing = !inside && tw_json_number(context->job->config->values, "validation.holdout", 0) > 1.0 / 3;
     GArray *rows = g_array_set_size(g_array_new(FALSE, FALSE, sizeof(uint32_t)), (guint)all + 1);
     for (uint32_t row = 0; row < all; row++) {
         g_array_index(rows, uint32_t, count) = row;
-        count += (context->folds[row] == fold) == inside;
+        count += (context->folds[row] == fold) == inside && !(sparing && sides[row] == TW_HOLDOUT);
     }
     return g_array_set_size(rows, (guint)count);
 }
