@@ -5,9 +5,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <unistd.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 bool tw_make_folder(const char *path, GError **error)
 {
@@ -30,7 +30,9 @@ bool tw_reserve_room(const char *path, uint64_t size, GError **error)
     struct stat file;
     struct statvfs disk;
     int descriptor = open(path, O_WRONLY | O_CLOEXEC);
-    bool room = descriptor >= 0 && fstat(descriptor, &file) == 0 && (size ? fallocate(descriptor, FALLOC_FL_KEEP_SIZE, 0, file.st_size + (off_t)size) : ftruncate(descriptor, file.st_size)) == 0;
+    bool room = descriptor >= 0 && fstat(descriptor, &file) == 0 &&
+                (size ? fallocate(descriptor, FALLOC_FL_KEEP_SIZE, 0, file.st_size + (off_t)size)
+                      : ftruncate(descriptor, file.st_size)) == 0;
     if (!room && errno == EOPNOTSUPP) {
         room = fstatvfs(descriptor, &disk) != 0 || disk.f_bavail * disk.f_frsize >= size;
         errno = ENOSPC;

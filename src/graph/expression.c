@@ -125,7 +125,7 @@ static bool fill_formula(TwNode *node, TwWindow window, const float *const *inpu
     for (size_t band = 0; band < node->bands->len; band++)
         if (columns[band].data)
             TW_CALL(tw_formula_evaluate)
-            (formula, inputs + band * formula->names->len, tw_window_pixels(window), columns[band].data);
+    (formula, inputs + band * formula->names->len, tw_window_pixels(window), columns[band].data);
     return true;
 }
 

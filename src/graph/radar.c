@@ -45,7 +45,7 @@ static bool fill_despeckle(TwNode *node, TwWindow window, const float *const *in
             return false;
         if (inputs[band])
             TW_CALL(tw_gamma_map)
-            (inputs[band], window, node->halo, tw_json_number(node->settings, "looks", 0), columns[band].data);
+        (inputs[band], window, node->halo, tw_json_number(node->settings, "looks", 0), columns[band].data);
     }
     return true;
 }

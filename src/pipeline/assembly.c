@@ -1,11 +1,11 @@
 #include "pipeline/assembly.h"
 
+#include "base/files.h"
 #include "base/meter.h"
 #include "base/stop.h"
 #include "cluster/cluster.h"
 #include "raster/crs.h"
 #include "store/mosaic.h"
-#include "base/files.h"
 
 #include <libdeflate.h>
 #include <math.h>
@@ -159,7 +159,9 @@ static bool reserve_round(const Assembly *assembly, size_t round, GError **error
     uint64_t size = DESCRIPTION_BYTES, ranks = (uint64_t)tw_rank_count();
     for (size_t i = round * ranks; i < MIN((round + 1) * ranks, assembly->panels->len); i++)
         for (size_t layer = 0; layer < assembly->layout.layer_count; layer++)
-            size += tw_window_pixels(g_array_index(assembly->panels, TwWindow, i)) * tw_type_size(assembly->columns[layer].type) * 33 / 32 + LAYER_BYTES;
+            size += tw_window_pixels(g_array_index(assembly->panels, TwWindow, i)) *
+                        tw_type_size(assembly->columns[layer].type) * 33 / 32 +
+                    LAYER_BYTES;
     return !tw_communicator() || !tw_is_root() || tw_reserve_room(assembly->draft, size, error);
 }
 
@@ -169,7 +171,8 @@ static bool write_rounds(Assembly *assembly, TwMosaic *mosaic, GError **error)
     double started = tw_now();
     for (size_t round = 0; round < rounds; round++) {
         TwWindow panel = own_panel(assembly, round);
-        if (!tw_agree(tw_carry_on(error) && reserve_round(assembly, round, error) && tw_read_layers(assembly->job, assembly->set, 0, assembly->layout.layer_count, panel,
+        if (!tw_agree(tw_carry_on(error) && reserve_round(assembly, round, error) &&
+                          tw_read_layers(assembly->job, assembly->set, 0, assembly->layout.layer_count, panel,
                                          assembly->columns, error),
                       error))
             return false;
@@ -211,14 +214,21 @@ static bool read_back(Assembly *assembly, GError **error)
 static bool write_draft(Assembly *assembly, GError **error)
 {
     TwWindow extent = assembly->layout.grid.extent;
-    uint64_t empty = DESCRIPTION_BYTES + LAYER_BYTES * assembly->layout.layer_count + sizeof(double) * (extent.width + extent.height);
-    if (tw_communicator() && !tw_agree(!tw_is_root() || (tw_write_text(assembly->draft, "", error) && tw_reserve_room(assembly->draft, empty, error) && tw_reserve_room(assembly->draft, 0, error)), error))
+    uint64_t empty = DESCRIPTION_BYTES + LAYER_BYTES * assembly->layout.layer_count +
+                     sizeof(double) * (extent.width + extent.height);
+    if (tw_communicator() && !tw_agree(!tw_is_root() || (tw_write_text(assembly->draft, "", error) &&
+                                                         tw_reserve_room(assembly->draft, empty, error) &&
+                                                         tw_reserve_room(assembly->draft, 0, error)),
+                                       error))
         return false;
     g_autoptr(TwMosaic) mosaic = tw_mosaic_create(assembly->draft, &assembly->layout, tw_communicator(), error);
     if (!tw_agree(mosaic != NULL, error) || !write_rounds(assembly, mosaic, error) ||
         !collective(tw_mosaic_finish(mosaic, error), assembly, error))
         return false;
-    return !tw_communicator() || (tw_agree(true, error) && tw_agree(read_back(assembly, error) && (!tw_is_root() || tw_reserve_room(assembly->draft, 0, error)), error));
+    return !tw_communicator() ||
+           (tw_agree(true, error) &&
+            tw_agree(read_back(assembly, error) && (!tw_is_root() || tw_reserve_room(assembly->draft, 0, error)),
+                     error));
 }
 
 bool tw_assemble(TwJob *job, const TwLayerSet *set, const char *name, GError **error)
