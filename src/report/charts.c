@@ -200,14 +200,13 @@ void tw_bar_chart(TwPage *page, const char *caption, json_t *bars, const char *u
     json_object_foreach (bars, name, value)
         most = fmax(most, json_number_value(value));
     tw_html(page, "<figure><figcaption>%s</figcaption><div class=\"bars\">", caption);
-    json_object_foreach (bars, name, value)
-        tw_html(page, "<span>%s</span><span><i style=\"width:%.1f%%\"></i></span><span>%.*f %s</span>\n", name,
-                100 * fmax(json_number_value(value), 0) / most,
-                json_is_integer(value) ? 0
-                : most < 1             ? 3
-                : most < 10            ? 2
-                                       : most < 100,
-                json_number_value(value), unit);
+    int decimals = most < 1 ? 3 : most < 10 ? 2 : most < 100;
+    json_object_foreach (bars, name, value) {
+        g_autofree char *figure =
+            g_strdup_printf("%.*f", json_is_integer(value) ? 0 : decimals, json_number_value(value));
+        tw_html(page, "<span>%s</span><span><i style=\"width:%.1f%%\"></i></span><span>%s %s</span>\n", name,
+                100 * fmax(json_number_value(value), 0) / most, figure, unit);
+    }
     tw_html(page, "</div></figure>\n");
     json_decref(bars);
 }

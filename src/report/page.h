@@ -13,7 +13,8 @@ typedef struct {
     bool cover;
 } TwPage;
 
-/* html.c: every argument is escaped, so users' text stays text. */
+/* html.c: every argument is escaped, so users' text stays text. No precision may be given as `*`: GLib misreads that
+ * and then takes the wrong arguments. */
 void tw_html(TwPage *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* For people: "12,345", "6.83" or "0.0012", and a dash for NaN. Interned. */

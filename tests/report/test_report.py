@@ -34,3 +34,11 @@ def test_names_stay_text(tmp_path):
     tilewood("run", path)
     page = (folder / "out/report.html").read_text()
     assert "script" not in [tag for tag, _ in tags(page)] and page.count("&lt;script&gt;") > 5
+
+
+def test_bars_carry_their_figures(simulated):
+    page = (simulated / "out/report.html").read_text()
+    bars = dict(re.findall(r"<span>([^<]*)</span><span><i [^>]*></i></span><span>([^<]*)</span>", page))
+    name, share = max(summary(simulated / "out")["model"]["importance"].items(), key=lambda pair: pair[1])
+    assert abs(float(bars[name].removesuffix(" %")) - 100 * share) < 0.51
+    assert all(re.fullmatch(r"-?[\d.]+ \S*", text) for text in bars.values())
