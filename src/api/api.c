@@ -10,7 +10,7 @@
 
 #include <math.h>
 
-enum { ROWS_AT_ONCE = 1 << 16 };
+enum { ROWS_AT_ONCE = 4 * TW_BATCH };
 
 struct tw_predictor {
     TwTrained *trained;

@@ -125,17 +125,8 @@ static bool prepare(TwModel *model)
 
 static void answer(const TwModel *model, TwBatch *batch, float *answers)
 {
-    const GArray *trees = model->state;
     g_autofree float *scores = tw_scores_new(model);
-    float leaves[TW_BATCH];
-    TW_CALL(tw_descent_prepare)(model, batch);
-    for (guint t = 0; t < trees->len; t++) {
-        TwTree tree = g_array_index(trees, TwTree, t);
-        float *own = scores + (size_t)tree.class * TW_BATCH_STRIDE;
-        TW_CALL(tw_descend)(tree.descent, batch, leaves);
-        for (size_t i = 0; i < batch->count; i++)
-            own[i] += leaves[i];
-    }
+    TW_CALL(tw_descend)(model, batch, scores);
     tw_scores_conclude(model, scores, batch->count, TW_LOG_ODDS, answers);
 }
 

@@ -25,53 +25,41 @@ static TwTreeNode node_at(const void *nodes, size_t index)
     return node;
 }
 
-/* Again and again takes the open split with the most below it, and opens its children. */
-static void choose_crown(TwDescent *tree, const void *nodes, const uint32_t *splits_below)
+static void clear_tree(gpointer tree)
 {
-    size_t open[TW_LARGEST_CROWN + 2] = {0}, open_count = 1;
-    tree->split_count = splits_below[0];
-    for (size_t taken = 0; taken < MIN(tree->split_count, TW_LARGEST_CROWN); taken++) {
-        size_t best = 0;
-        for (size_t i = 1; i < open_count; i++)
-            best = splits_below[open[i]] > splits_below[open[best]] ? i : best;
-        tree->crown[taken] = (uint32_t)open[best];
-        open[best] = (size_t)node_at(nodes, open[best]).left;
-        open[open_count++] = open[best] + 1;
-    }
+    g_free(((TwTree *)tree)->nodes);
+    g_free(((TwTree *)tree)->key_rows);
 }
 
-TwDescent *tw_descent_new(const void *nodes, size_t count, TwModel *model)
+bool tw_add_tree(TwModel *model, const void *nodes, size_t count, size_t answer)
 {
-    if (count == 0 || count > tw_most_tree_nodes(model->feature_count))
-        return NULL;
-    size_t bytes = sizeof(TwDescent) + count * (sizeof(TwStepNode) + sizeof(float));
-    tw_autofree_aligned TwDescent *tree = memset(tw_alloc_aligned(bytes, 1), 0, bytes);
-    g_autofree uint32_t *splits_below = g_new0(uint32_t, count);
-    tree->node_count = count;
-    tree->feature_bits = (int)g_bit_storage(model->feature_count);
-    tree->values = (float *)(tree->nodes + count);
+    G_STATIC_ASSERT(TW_MOST_FEATURES * TW_GROUP <= UINT16_MAX);
+    if (count == 0)
+        return false;
+    TwTree tree = {g_new(uint64_t, count), g_new(uint16_t, count), count, .answer = answer};
+    g_autofree uint32_t *depths = g_new0(uint32_t, count);
     for (size_t i = count; i-- > 0;) {
         TwTreeNode node = node_at(nodes, i);
-        if (!is_sound(node, i, count, model))
-            return NULL;
-        bool leaf = node.feature < 0;
-        tree->nodes[i] = leaf ? (TwStepNode){UINT32_MAX, (uint32_t)i << tree->feature_bits}
-                              : (TwStepNode){tw_order_key(node.value) - 1,
-                                             (uint32_t)node.left << tree->feature_bits | (uint32_t)node.feature};
-        tree->values[i] = node.value;
-        if (leaf)
+        if (!is_sound(node, i, count, model)) {
+            clear_tree(&tree);
+            return false;
+        }
+        tree.key_rows[i] = (uint16_t)((node.feature + 1) * TW_GROUP);
+        if (node.feature < 0) {
+            uint32_t bits = 0;
+            memcpy(&bits, &node.value, sizeof bits);
+            tree.nodes[i] = (uint64_t)i << 32 | bits;
             continue;
-        splits_below[i] = (uint32_t)MIN(1 + (size_t)splits_below[node.left] + splits_below[node.left + 1], count);
+        }
+        tree.nodes[i] = (uint64_t)node.left << 32 | (0U - tw_order_key(node.value));
+        depths[i] = 1 + MAX(depths[node.left], depths[node.left + 1]);
         model->used[node.feature] = true;
         model->importance[node.feature] += fmax(node.gain, 0);
     }
-    choose_crown(tree, nodes, splits_below);
-    return g_steal_pointer(&tree);
-}
-
-static void clear_tree(gpointer tree)
-{
-    tw_free_aligned(((TwTree *)tree)->descent);
+    tree.usual_depth = MIN(depths[0], g_bit_storage(count) + 2);
+    tree.deeper = depths[0] > tree.usual_depth;
+    g_array_append_val((GArray *)model->state, tree);
+    return true;
 }
 
 GArray *tw_trees_new(void)
@@ -102,10 +90,8 @@ bool tw_prepare_sequence(TwModel *model)
         const void *nodes = tw_take_view(&cursor, (uint32_t)header.left * sizeof header);
         bool sound =
             nodes && header.feature == HEADER && header.value >= 0 && header.value < (float)MAX(model->class_count, 1);
-        TwDescent *descent = sound ? tw_descent_new(nodes, (size_t)header.left, model) : NULL;
-        if (!descent)
+        if (!sound || !tw_add_tree(model, nodes, (size_t)header.left, (size_t)header.value))
             return false;
-        g_array_append_val(trees, ((TwTree){descent, (int)header.value}));
     }
     return trees->len > 0;
 }

@@ -7,45 +7,33 @@
 
 extern const TwBand tw_tree_fields[];
 
-enum { TW_LARGEST_CROWN = 64 };
+/* Pixels go down in groups, because one alone would wait for each of its loads. A group's keys lie together: a row of
+ * zeros, then a row for each feature. */
+enum { TW_GROUP = 8 };
 
-/* A step is `node = left + (key > threshold)`, with no branch. A leaf is its own left child, with a threshold that no
- * key passes. */
+/* A tree laid out so that a step is `node = (nodes[node] + key) >> 32`, with no branch. The high half of a split is its
+ * left child, and the low half is minus its threshold, so a key that reaches the threshold carries over to the right
+ * child. A leaf has itself in the high half and its value in the low, and takes its key from the row of zeros. */
 typedef struct {
-    uint32_t threshold;
-    uint32_t link; /* the left child, above the feature */
-} TwStepNode;
-
-/* A tree laid out for descent. */
-typedef struct {
-    size_t node_count, split_count;
-    int feature_bits;
-    /* The splits with the most below them, and so the most pixels through them, each after its parent. */
-    uint32_t crown[TW_LARGEST_CROWN];
-    float *values; /* of each node that is a leaf */
-    TwStepNode nodes[];
-} TwDescent;
-
-/* Checks the nodes, and adds to the model's `used` and `importance`. NULL if they are not a tree. Free it with
- * tw_free_aligned(). */
-TwDescent *tw_descent_new(const void *nodes, size_t count, TwModel *model);
-
-/* Turns the batch's values into the keys that tw_descend() compares. */
-TW_DECLARE_KERNEL(void, tw_descent_prepare, (const TwModel *model, TwBatch *batch));
-
-/* Sets leaves[i] to the value of the leaf that pixel i reaches. */
-TW_DECLARE_KERNEL(void, tw_descend, (const TwDescent *tree, const TwBatch *batch, float *leaves));
-
-/* The state of a model of trees is an array of these. */
-typedef struct {
-    TwDescent *descent;
-    int class; /* that a boosted tree speaks for */
+    uint64_t *nodes;
+    uint16_t *key_rows; /* of each node: where its row starts among a group's keys */
+    size_t node_count;
+    size_t usual_depth; /* so many steps are taken without looking for leaves */
+    bool deeper;        /* some leaf is further down */
+    size_t answer;      /* that its leaves add to */
 } TwTree;
 
+/* The state of a model of trees is an array of TwTree. */
 GArray *tw_trees_new(void);
 void tw_trees_free(void *trees);
 
+/* Appends a tree to the model's state, and adds to its `used` and `importance`. False if the nodes are not a tree. */
+bool tw_add_tree(TwModel *model, const void *nodes, size_t count, size_t answer);
+
+/* For each tree, adds the value of the leaf that pixel i reaches to sums[tree.answer x TW_BATCH_STRIDE + i]. */
+TW_DECLARE_KERNEL(void, tw_descend, (const TwModel *model, const TwBatch *batch, float *sums));
+
 /* Trees that are grown one after another are one member. Each follows a record that has -2 as its feature, the number
- * of its nodes as `left`, and its class as its value. */
+ * of its nodes as `left`, and its class as its value. The class is the tree's answer. */
 void tw_put_in_sequence(GByteArray *records, const GByteArray *nodes, int class);
 bool tw_prepare_sequence(TwModel *model);

@@ -2,91 +2,76 @@
 
 #include "base/simd.h"
 
-/* Near the root it is cheaper to try each split on a whole vector of pixels than to follow each pixel. */
-enum { CROWN = MIN(4 * TW_LANES32, TW_LARGEST_CROWN), VECTORS = 8, RUN = VECTORS * TW_LANES32, LATER_STEPS = 3 };
+/* Small trees take each group in turn, in bundles that fit the cache. */
+enum { BUNDLE_NODES = 8192, KEYS_IN_LINE = 16, MOST_PREFETCHED_KEYS = 128 * TW_GROUP };
 
-typedef uint32_t __attribute__((may_alias)) Key;
+/* Left alone, the compiler moves the steps to vectors or to the stack, which is half as fast. */
+#define KEEP_IN_REGISTER(variable) __asm__("" : "+r"(variable))
 
-void TW_KERNEL(tw_descent_prepare)(const TwModel *model, TwBatch *batch)
+static uint32_t *group_keys(const TwModel *model, const TwBatch *batch, size_t groups, size_t width)
 {
-    size_t count = batch->count, padded = (count + RUN - 1) / RUN * RUN;
-    for (size_t f = 0; f < model->feature_count; f++) {
-        float *values = batch->values + f * TW_BATCH_STRIDE;
-        if (!model->used[f] && f > 0) /* a leaf looks at the first */
-            continue;
-        size_t filled = model->used[f] ? count : 0;
-        for (size_t i = 0; i < filled; i++)
-            ((Key *)values)[i] = tw_order_key(values[i]);
-        memset(values + filled, 0, (padded - filled) * sizeof *values);
+    uint32_t *keys = tw_alloc_aligned((groups + 1) * width, sizeof *keys);
+    for (size_t g = 0; g < groups; g++) {
+        uint32_t *restrict row = memset(keys + g * width, 0, TW_GROUP * sizeof *keys);
+        for (size_t f = 0; f < model->feature_count; f++) {
+            const float *restrict values = batch->values + f * TW_BATCH_STRIDE + g * TW_GROUP;
+            row += TW_GROUP;
+            for (size_t i = 0; model->used[f] && i < TW_GROUP; i++)
+                row[i] = tw_order_key(values[i]);
+        }
+    }
+    return keys;
+}
+
+/* One step for a group. False if all its pixels were in leaves already. */
+TW_INLINE bool step(TwTree tree, const uint32_t *keys, uint64_t *at, bool watched)
+{
+    size_t walking = 0;
+    TW_UNROLL for (size_t i = 0; i < TW_GROUP; i++)
+    {
+        size_t row = tree.key_rows[at[i]];
+        at[i] = (tree.nodes[at[i]] + (keys + row)[i]) >> 32;
+        KEEP_IN_REGISTER(at[i]);
+        if (watched) {
+            walking |= row;
+            KEEP_IN_REGISTER(walking);
+        }
+    }
+    return walking;
+}
+
+/* Not inlined, because it needs every register. */
+__attribute__((noinline)) static void descend_group(const TwTree *own, const uint32_t *keys, float *sums)
+{
+    TwTree tree = *own;
+    uint64_t at[TW_GROUP] = {0};
+    for (size_t left = tree.usual_depth; left > 0; left--)
+        step(tree, keys, at, false);
+    while (tree.deeper && step(tree, keys, at, true))
+        continue;
+    TW_UNROLL for (size_t i = 0; i < TW_GROUP; i++)
+    {
+        uint32_t bits = (uint32_t)tree.nodes[at[i]];
+        float leaf = 0;
+        memcpy(&leaf, &bits, sizeof leaf);
+        sums[i] += leaf;
     }
 }
 
-TW_INLINE void cross_crown(const TwDescent *tree, const Key *keys, uint32_t *nodes)
+void TW_KERNEL(tw_descend)(const TwModel *model, const TwBatch *batch, float *sums)
 {
-    TwU32 at[VECTORS] = {{0}};
-    for (size_t i = 0; i < MIN(tree->split_count, CROWN); i++) {
-        TwStepNode split = tree->nodes[tree->crown[i]];
-        const Key *own = keys + (size_t)(split.link & ((1U << tree->feature_bits) - 1)) * TW_BATCH_STRIDE;
-        TwU32 left = (split.link >> tree->feature_bits) - (TwU32){0};
-        TW_UNROLL for (size_t v = 0; v < VECTORS; v++) at[v] = TW_SELECT(
-            at[v] == tree->crown[i], left - (TwU32)(TW_LOAD(TwU32, own + v * TW_LANES32) > split.threshold), at[v]);
+    const GArray *all = model->state;
+    const TwTree *trees = (const TwTree *)(const void *)all->data;
+    size_t groups = (batch->count + TW_GROUP - 1) / TW_GROUP, width = (model->feature_count + 1) * TW_GROUP;
+    tw_autofree_aligned uint32_t *keys = group_keys(model, batch, groups, width);
+    for (size_t first = 0, end = 0; first < all->len; first = end) {
+        for (size_t nodes = 0; end < all->len && nodes < BUNDLE_NODES; end++)
+            nodes += trees[end].node_count;
+        for (size_t g = 0; g < groups; g++) {
+            TW_UNROLL for (size_t k = 0; width <= MOST_PREFETCHED_KEYS && k < width; k += KEYS_IN_LINE)
+                __builtin_prefetch(keys + (g + 1) * width + k);
+            for (size_t t = first; t < end; t++)
+                descend_group(&trees[t], keys + g * width, sums + trees[t].answer * TW_BATCH_STRIDE + g * TW_GROUP);
+        }
     }
-    memcpy(nodes, at, sizeof at);
-}
-
-/* One step for a run of pixels. Each kind of load has a loop of its own, in which none waits for another. */
-static void step(const TwDescent *tree, const Key *keys, const uint32_t *pixels, uint32_t *restrict nodes)
-{
-    TwStepNode splits[RUN];
-    uint32_t found[RUN];
-    int bits = tree->feature_bits;
-    TW_UNROLL for (size_t i = 0; i < RUN; i++) splits[i] = tree->nodes[nodes[i]];
-    for (size_t i = 0; i < RUN; i++)
-        found[i] = (splits[i].link & ((1U << bits) - 1)) * TW_BATCH_STRIDE + pixels[i];
-    TW_UNROLL for (size_t i = 0; i < RUN; i++) found[i] = keys[found[i]];
-    for (size_t i = 0; i < RUN; i++)
-        nodes[i] = (splits[i].link >> bits) + (found[i] > splits[i].threshold);
-}
-
-/* Notes where each pixel is, and keeps those that are not yet in a leaf. */
-static size_t drop_arrived(const TwDescent *tree, uint32_t *pixels, uint32_t *nodes, size_t count,
-                           float *restrict leaves)
-{
-    uint8_t walking[TW_BATCH];
-    for (size_t i = 0; i < count; i++) {
-        leaves[pixels[i]] = tree->values[nodes[i]];
-        walking[i] = tree->nodes[nodes[i]].threshold != UINT32_MAX;
-    }
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        pixels[kept] = pixels[i];
-        nodes[kept] = nodes[i];
-        kept += walking[i];
-    }
-    return kept;
-}
-
-void TW_KERNEL(tw_descend)(const TwDescent *tree, const TwBatch *batch, float *leaves)
-{
-    uint32_t pixels[TW_BATCH], nodes[TW_BATCH];
-    const Key *keys = (const Key *)batch->values;
-    size_t count = batch->count;
-    /* About as many steps as the average pixel has left below the crown. */
-    int steps = tree->split_count > CROWN ? (int)g_bit_storage(tree->split_count / CROWN) + 1 : 0;
-    /* A forest does not fit the cache, and a tree comes in much faster from end to end than node by node. */
-    for (size_t byte = 0; byte < MIN(tree->node_count, 32 * count) * (sizeof(TwStepNode) + sizeof(float)); byte += 64)
-        __builtin_prefetch((const char *)tree->nodes + byte, 0, 2);
-    for (size_t first = 0; first < count; first += RUN) {
-        for (size_t i = first; i < first + RUN; i++)
-            pixels[i] = (uint32_t)i;
-        cross_crown(tree, keys + first, nodes + first);
-        for (int taken = 0; taken < steps; taken++)
-            step(tree, keys, pixels + first, nodes + first);
-    }
-    for (size_t i = 0; steps == 0 && i < count; i++)
-        leaves[i] = tree->values[nodes[i]];
-    while (steps > 0 && (count = drop_arrived(tree, pixels, nodes, count, leaves)) > 0)
-        for (size_t first = 0; first < count; first += RUN)
-            for (int taken = 0; taken < LATER_STEPS; taken++)
-                step(tree, keys, pixels + first, nodes + first);
 }

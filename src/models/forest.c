@@ -30,15 +30,13 @@ static bool train_regularised(const TwModelSettings *settings, const TwTrainingS
 
 static bool prepare(TwModel *model)
 {
-    GArray *trees = model->state = tw_trees_new();
+    model->state = tw_trees_new();
     model->answers = model->members->len;
     for (guint i = 0; i < model->members->len; i++) {
         gsize size = 0;
         const void *nodes = g_bytes_get_data(model->members->pdata[i], &size);
-        TwTree tree = {tw_descent_new(nodes, size / sizeof(TwTreeNode), model), 0};
-        if (!tree.descent)
+        if (!tw_add_tree(model, nodes, size / sizeof(TwTreeNode), i))
             return false;
-        g_array_append_val(trees, tree);
     }
     return true;
 }
@@ -46,16 +44,18 @@ static bool prepare(TwModel *model)
 static bool prepare_regularised(TwModel *model)
 {
     bool sound = tw_prepare_sequence(model);
-    model->answers = ((const GArray *)model->state)->len;
+    GArray *trees = model->state;
+    model->answers = trees->len;
+    for (guint i = 0; i < trees->len; i++)
+        g_array_index(trees, TwTree, i).answer = i;
     return sound && model->answers <= TW_MOST_MEMBERS;
 }
 
 static void answer(const TwModel *model, TwBatch *batch, float *answers)
 {
-    const GArray *trees = model->state;
-    TW_CALL(tw_descent_prepare)(model, batch);
-    for (size_t i = 0; i < trees->len; i++)
-        TW_CALL(tw_descend)(g_array_index(trees, TwTree, i).descent, batch, answers + i * TW_BATCH_STRIDE);
+    for (size_t a = 0; a < model->answers; a++)
+        memset(answers + a * TW_BATCH_STRIDE, 0, MIN(batch->count + TW_GROUP, TW_BATCH) * sizeof *answers);
+    TW_CALL(tw_descend)(model, batch, answers);
 }
 
 // clang-format off

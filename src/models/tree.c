@@ -144,8 +144,7 @@ static void grow_node(Builder *builder, Pending pending)
     double least_gain = settings->min_gain * builder->root_deviance;
     double least_deviance = settings->min_gain > 0 ? least_gain + 1e-6 * builder->root_deviance : 0;
     if (deviance <= least_deviance || rows->size < (size_t)MAX(settings->min_split, 2 * settings->min_leaf) ||
-        (settings->max_depth > 0 && pending.depth >= settings->max_depth) ||
-        builder->nodes->len + 2 > tw_most_tree_nodes(builder->bag->features))
+        (settings->max_depth > 0 && pending.depth >= settings->max_depth) || builder->nodes->len > INT32_MAX - 2)
         return;
     TwSplit split = search(builder, rows);
     if (split.feature < 0 || (settings->min_gain > 0 && split.gain <= least_gain))

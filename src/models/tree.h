@@ -11,12 +11,6 @@ typedef struct {
     float gain;  /* the deviance that the split removed */
 } TwTreeNode;
 
-/* So that a child and a feature fit 32 bits together. With 50 features it is 67 million. */
-static inline size_t tw_most_tree_nodes(size_t feature_count)
-{
-    return (size_t)1 << (32 - g_bit_storage(feature_count));
-}
-
 /* Grows tree number `member` on its own bag of rows, and appends its nodes. With `taken`, a split tries every feature
  * that is marked there, and a few others whose gain counts for less. It marks those that it takes. */
 void tw_grow_tree(const TwModelSettings *settings, const TwTrainingSet *set, int member, bool *taken,
