@@ -15,7 +15,7 @@ series:
 reference:
   path: lidar/*_CHM.tif      # in any CRS and resolution
   type: canopy-height        # or cover, for rasters of percent cover
-  tree_height: 5 m           # with the unit of the rasters: m, cm or ft
+  tree_height: 5 m           # in m, cm or ft: that of the rasters, unless they declare theirs
 
 # The published model. Leave this section out for a random forest, which maps better.
 model:

@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include <stdint.h>
 
+/* The hidden folder in each output folder. */
+#define TW_WORK_FOLDER ".tilewood"
+
 TW_CHECKED bool tw_make_folder(const char *path, GError **error);
 
 /* Writes all of `data` to an open file. `path` is for the message. */

@@ -113,7 +113,8 @@ bool tw_ending_fits(const char *ending, const TwFileRule *rule, const char *band
             at = at && expected && g_ascii_strncasecmp(at, expected, length) == 0 ? at + length : NULL;
         }
         /* Metadata files name their own extension. */
-        if (at && (*at ? tw_match_choice(at, ".tif|.tiff|.jp2") : strchr(ending, '.') && !strchr(rule->endings, '#')))
+        if (at && (*at ? tw_match_choice(at, ".tif|.tiff|.jp2|.tif.gz|.tiff.gz")
+                       : strchr(ending, '.') && !strchr(rule->endings, '#')))
             return true;
     }
     return false;

@@ -7,6 +7,9 @@
 
 #define METADATA_ENDINGS "_MTL.txt|_MTL.xml|_MTL.json"
 
+/* These make a product known, so that its files count as missing. */
+#define UNFINISHED_ENDINGS ".crdownload|.download|.part|.partial|.filepart"
+
 enum { DEEPEST_FOLDER = 32 };
 
 /* What a task reports. Files follow the product that they belong to. */
@@ -51,7 +54,9 @@ static void note_entry(void *context, const char *name, bool is_folder, const Tw
     g_autofree char *path = g_strconcat(listing->folder, "/", name, NULL);
     if (is_folder)
         put_folder(listing, path, identity);
-    else if (tw_path_ends_in(name, ".tif|.tiff|.jp2|.tar|.tar.gz|.tgz|.zip|" METADATA_ENDINGS))
+    else if (tw_path_ends_in(name, ".tif.gz|.tiff.gz"))
+        g_ptr_array_add(listing->files, g_strconcat("/vsigzip/", path, NULL));
+    else if (tw_path_ends_in(name, ".tif|.tiff|.jp2|.tar|.tar.gz|.tgz|.zip|" METADATA_ENDINGS "|" UNFINISHED_ENDINGS))
         g_ptr_array_add(listing->files, g_steal_pointer(&path));
 }
 
@@ -99,7 +104,7 @@ static void note_file(Listing *listing, const char *path)
         return;
     const char *ending = path + listing->name.stem_length;
     uint32_t planes = 0;
-    for (size_t i = 0; i < listing->request->plane_count; i++) {
+    for (size_t i = 0; i < listing->request->plane_count && !tw_path_ends_in(path, UNFINISHED_ENDINGS); i++) {
         const TwPlane *plane = &listing->request->planes[i];
         planes |= (uint32_t)tw_ending_fits(ending, &listing->name.family->files[plane->kind],
                                            tw_band_number(listing->name.sensor, plane))

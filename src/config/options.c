@@ -18,7 +18,7 @@ static const TwOption REFERENCE[] = {
     {"path", TW_PATH, TW_LIST | TW_REQUIRED, .help = "Rasters, vectors or CSV tables: files, patterns, folders or archives, in any CRS."},
     {"type", TW_CHOICE, TW_REQUIRED, .choices = "cover|canopy-height|value|class",
      .help = "What the reference measures. Heights look like percent, so this is never guessed."},
-    {"tree_height", TW_LENGTH, .fallback = "5 m", .help = "A cell this high or higher is tree. Give it in the unit of the rasters."},
+    {"tree_height", TW_LENGTH, .fallback = "5 m", .help = "A cell this high or higher is tree. Rasters that declare no unit are taken to be in this one."},
     {"field", TW_TEXT, .help = "The column of a vector file or table that holds the value or class."},
     {"label", TW_TEXT, .help = "The value or class of every shape, in place of `field`."},
     {"background", TW_TEXT, .help = "The value or class of the ground outside the polygons. Without it that ground is unlabelled."},

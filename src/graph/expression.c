@@ -24,7 +24,7 @@ static const TwOption TEMPERATURE[] = {
     {0},
 };
 static const TwOption BACKSCATTER[] = {
-    {"sigma0", TW_TEXT, TW_LIST | TW_REQUIRED, .help = "Radar amplitudes or complex bands, to calibrate to backscatter as power. 0 is nodata."},
+    {"sigma0", TW_TEXT, TW_LIST | TW_REQUIRED, .help = "Radar amplitudes or complex bands, to calibrate to backscatter as power. An amplitude of 0 or less is nodata."},
     {"factor", TW_NUMBER, .least = -200, .greatest = 200, .help = "The calibration factor in dB. By default that of ALOS PALSAR: -83, and -115 for complex bands."},
     {0},
 };
@@ -102,7 +102,8 @@ static bool open_backscatter(TwNode *node, GError **error)
     }
     char factor[G_ASCII_DTOSTR_BUF_SIZE];
     g_ascii_dtostr(factor, sizeof factor, pow(10, tw_json_number(node->settings, "factor", pairs ? -115 : -83) / 10));
-    g_autofree char *text = g_strdup_printf("between(a * a%s, 1e-60, 1e60) * %s", pairs ? " + b * b" : "", factor);
+    g_autofree char *text =
+        g_strdup_printf("between(%s, 1e-60, 1e60) * %s", pairs ? "a * a + b * b" : "a * abs(a)", factor);
     return use_formula(node, text, error);
 }
 

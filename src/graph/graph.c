@@ -36,6 +36,7 @@ static void free_node(gpointer data)
     json_decref(node->settings);
     json_decref(node->meaning);
     json_decref(node->report);
+    json_decref(node->band_files);
     g_array_unref(node->inputs);
     g_array_unref(node->bands);
     g_free(node);
@@ -147,13 +148,22 @@ TwGraph *tw_graph_new(const TwConfig *config, GError **error)
     *graph = (TwGraph){.config = config, .groups = json_object(), .nodes = g_ptr_array_new_with_free_func(free_node)};
     if (!collect_groups(graph, error))
         return NULL;
+    bool has_series = false;
     const json_t *epochs = json_object_get(config->values, "epochs");
     const char *name = NULL;
     json_t *unused = NULL;
     json_object_foreach (graph->groups, name, unused)
-        for (size_t i = 0; i < MAX(json_array_size(epochs), 1); i++)
-            if (!find_node(graph, name, tw_json_text_at(epochs, i), error))
+        for (size_t i = 0; i < MAX(json_array_size(epochs), 1); i++) {
+            const TwNode *node = find_node(graph, name, tw_json_text_at(epochs, i), error);
+            if (!node)
                 return NULL;
+            has_series |= node->operation == &tw_series_operation;
+        }
+    if (!has_series && tw_json_at(config->values, "region.tiles")) {
+        tw_config_fail(config, "region.tiles", error,
+                       "names tiles of a series, and there is none; use region.box or region.path");
+        return NULL;
+    }
     return g_steal_pointer(&graph);
 }
 

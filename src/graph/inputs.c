@@ -1,5 +1,6 @@
 #include "graph/inputs.h"
 
+#include "base/bytes.h"
 #include "cluster/cluster.h"
 #include "cluster/tasks.h"
 #include "raster/crs.h"
@@ -17,16 +18,35 @@ GPtrArray *tw_find_files(const json_t *patterns, const char *endings, GError **e
     return g_steal_pointer(&paths);
 }
 
-static bool inspect(void *paths, size_t task, GByteArray *header, GError **error)
+/* The result is a header, or a message, and then a byte that says which. */
+static bool inspect(void *paths, size_t task, GByteArray *result, GError **error)
 {
-    return tw_view_inspect(((GPtrArray *)paths)->pdata[task], header, error);
+    (void)error;
+    g_autoptr(GError) failure = NULL;
+    uint8_t read = tw_view_inspect(((GPtrArray *)paths)->pdata[task], result, &failure);
+    if (!read)
+        tw_put_text(result, failure->message);
+    TW_PUT(result, read);
+    return true;
+}
+
+static bool check_inspections(const GPtrArray *results, GError **error)
+{
+    g_autoptr(GString) problems = g_string_new("");
+    for (guint i = 0; i < results->len; i++) {
+        gsize size = 0;
+        const char *result = g_bytes_get_data(results->pdata[i], &size);
+        if (!result[size - 1])
+            g_string_append_printf(problems, "%s%s", problems->len ? "\n" : "", result);
+    }
+    return problems->len == 0 || tw_fail(error, TW_ERROR_INPUT, "%s", problems->str);
 }
 
 GPtrArray *tw_open_views(const GPtrArray *paths, const char *crs, json_t *bands, GError **error)
 {
     g_autoptr(GPtrArray) headers = tw_tasks_run(
         &(TwTasks){.name = "headers", .count = paths->len, .run = inspect, .context = (void *)paths}, error);
-    if (!headers)
+    if (!headers || !check_inspections(headers, error))
         return NULL;
     GPtrArray *views = g_ptr_array_new_with_free_func((GDestroyNotify)tw_view_free);
     for (guint i = 0; i < paths->len; i++) {

@@ -43,6 +43,7 @@ struct TwNode {
     int32_t block_side; /* that it works best on; 0 for any */
     json_t *meaning;    /* the settings that give its values their meaning, for a model to check; by default all */
     json_t *report;     /* what it read, for the summary; NULL if it reads no files */
+    json_t *band_files; /* the name of the file of each band; NULL unless it is a plain raster */
     void *state;
     TwKey settings_key; /* of its settings and those of its inputs, but not of where files lie */
     TwNode *series;     /* the first that it is made from, or NULL */

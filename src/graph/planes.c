@@ -252,10 +252,15 @@ TwScaling tw_plane_scaling(const TwSeriesState *state, const TwProduct *product,
                       zero_is_valid ? NAN : encoding->fill);
 }
 
-bool tw_read_physical(TwPlaneReader *reader, const TwVisit *visit, size_t plane, float *values, GError **error)
+bool tw_read_floats(TwPlaneReader *reader, const TwVisit *visit, size_t plane, float *values, GError **error)
 {
     memset(values, 0, reader->groups * TW_GROUP * sizeof *values);
-    if (!read_samples(reader, visit, plane, true, values, error))
+    return read_samples(reader, visit, plane, true, values, error);
+}
+
+bool tw_read_physical(TwPlaneReader *reader, const TwVisit *visit, size_t plane, float *values, GError **error)
+{
+    if (!tw_read_floats(reader, visit, plane, values, error))
         return false;
     TwRange range = valid_range(reader->state, visit->product, plane);
     float fill = (float)visit->product->files[plane].encoding->fill;

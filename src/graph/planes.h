@@ -29,3 +29,7 @@ TW_CHECKED bool tw_read_physical(TwPlaneReader *reader, const TwVisit *visit, si
                                  GError **error);
 
 TwScaling tw_plane_scaling(const TwSeriesState *state, const TwProduct *product, size_t plane);
+
+/* The stored numbers, as floats. */
+TW_CHECKED bool tw_read_floats(TwPlaneReader *reader, const TwVisit *visit, size_t plane, float *values,
+                               GError **error);

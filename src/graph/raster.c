@@ -11,10 +11,11 @@
 // clang-format off
 static const TwOption OPTIONS[] = {
     {"path", TW_PATH, TW_LIST | TW_REQUIRED, .help = "Any rasters that GDAL reads. Files that cover the same ground are stacked as bands, and others are joined as tiles."},
+    {"combine", TW_CHOICE, .choices = "bands|tiles", .help = "What all the files are. It is needed only where two overlap by 50 to 90 %."},
     {"bands", TW_TEXT, TW_LIST, .help = "A name for each band. By default their descriptions, or b1, b2 and so on."},
     {"exclude", TW_RANGE, TW_LIST, .least = 1, .greatest = 65535, .help = "Bands to leave out, by number, such as 104-108."},
     {"type", TW_CHOICE, .fallback = "value", .choices = "value|class", .help = "Classes are resampled to the nearest pixel."},
-    {"resample", TW_CHOICE, .choices = "nearest|bilinear|average", .help = "By default a finer raster is averaged and any other is interpolated."},
+    {"resample", TW_CHOICE, .choices = "nearest|bilinear|average", .help = "By default a finer raster is averaged and any other is interpolated, but complex bands take the nearest pixel."},
     {"scale", TW_NUMBER, .help = "Multiplies the values, after any scale that the file declares."},
     {"offset", TW_NUMBER, .help = "Is then added."},
     {"nodata", TW_NUMBER, .help = "A value that means no data, besides what the file declares."},
@@ -26,12 +27,13 @@ static const TwOption OPTIONS[] = {
 enum { MOST_OPEN_TILES = 16, VALUES_AT_ONCE = 8 << 20 };
 
 typedef struct {
-    guint view; /* unused for tiles, where every view has every band */
+    guint view; /* in a tile */
     int band;
 } Origin;
 
 typedef struct {
-    GPtrArray *views;
+    GPtrArray *views; /* tile after tile */
+    guint stack;      /* the views in a tile */
     bool tiled;
     GArray *origins; /* of each band */
 } Raster;
@@ -41,11 +43,59 @@ static TwView *view_at(const Raster *raster, guint index)
     return raster->views->pdata[index];
 }
 
-static bool cover_same_ground(const TwHeader *a, const TwHeader *b)
+/* Sets tiles[i] to the first view that covers the same ground as view i. */
+static bool find_tiles(const TwNode *node, guint *tiles, GError **error)
 {
-    TwWindow own = a->grid.extent, other = tw_crs_window(&a->grid, b->grid.crs, tw_grid_box(&b->grid, b->grid.extent));
-    return 2 * tw_window_pixels(tw_window_intersection(own, other)) >
-           MAX(tw_window_pixels(own), tw_window_pixels(other));
+    const Raster *raster = node->state;
+    const char *combine = tw_json_text(node->settings, "combine");
+    g_autofree TwWindow *places = g_new(TwWindow, raster->views->len);
+    for (guint i = 0; i < raster->views->len; i++) {
+        const TwGrid *own = &view_at(raster, i)->header.grid;
+        places[i] = tw_crs_window(&view_at(raster, 0)->header.grid, own->crs, tw_grid_box(own, own->extent));
+        tiles[i] = g_strcmp0(combine, "bands") == 0 ? 0 : i;
+        for (guint k = 0; !combine && k < i && tiles[i] == i; k++) {
+            double overlap = (double)tw_window_pixels(tw_window_intersection(places[i], places[k])) /
+                             (double)MAX(tw_window_pixels(places[i]), tw_window_pixels(places[k]));
+            if (overlap > 0.5 && overlap < 0.9)
+                return tw_node_fail(node, "combine", error,
+                                    "%s and %s overlap by %.0f %%; say whether the files are `bands` or `tiles`",
+                                    view_at(raster, k)->path, view_at(raster, i)->path, 100 * overlap);
+            tiles[i] = overlap > 0.5 ? tiles[k] : i;
+        }
+    }
+    return true;
+}
+
+/* Puts the views tile after tile. Each tile must be a stack like the first. */
+static bool arrange_tiles(const TwNode *node, json_t *bands_of_views, GError **error)
+{
+    Raster *raster = node->state;
+    guint count = raster->views->len, placed = 0;
+    g_autofree guint *tiles = g_new(guint, count);
+    g_autofree TwView **views = g_memdup2(raster->views->pdata, count * sizeof *raster->views->pdata);
+    if (!find_tiles(node, tiles, error))
+        return false;
+    for (guint i = count; i-- > 0;)
+        if (tiles[i] != 0)
+            json_array_remove(bands_of_views, i);
+    raster->stack = (guint)json_array_size(bands_of_views);
+    raster->tiled = raster->stack < count;
+    const TwView *odd = NULL;
+    for (guint tile = 0; tile < count; tile++) {
+        guint first = placed;
+        for (guint i = tile; tiles[tile] == tile && i < count; i++) {
+            if (tiles[i] != tile)
+                continue;
+            raster->views->pdata[placed] = views[i];
+            odd = views[i]->header.band_count != view_at(raster, placed++ % raster->stack)->header.band_count ? views[i]
+                                                                                                              : odd;
+        }
+        odd = placed > first && placed - first != raster->stack ? views[tile] : odd;
+    }
+    return !odd || tw_fail(error, TW_ERROR_INPUT,
+                           "%s: covers other ground than %s, so it is a tile of the same layer, but the two have other "
+                           "numbers of files or bands",
+                           odd->path, views[0]->path);
 }
 
 /* Whole numbers that are neither scaled nor interpolated stay 16 bits wide; all else is a float. */
@@ -90,6 +140,8 @@ static bool add_band(TwNode *node, const json_t *described, size_t index, Origin
         tw_node_add_band(node, full, TW_COLUMN(TW_FLOAT32));
         json_array_append(json_object_get(node->report, "wavelengths"),
                           json_object_get(json_array_get(described, index), "wavelength"));
+        g_autofree char *file = g_path_get_basename(view_at(raster, origin.view)->path);
+        json_array_append_new(node->band_files, tw_json_string(file));
     }
     return true;
 }
@@ -98,15 +150,15 @@ static bool add_bands(TwNode *node, const json_t *bands_of_views, GError **error
 {
     Raster *raster = node->state;
     json_auto_t *described = json_array();
-    guint view_count = raster->tiled ? 1 : raster->views->len;
-    for (guint view = 0; view < view_count; view++)
+
+    for (guint view = 0; view < raster->stack; view++)
         json_array_extend(described, json_array_get(bands_of_views, view));
     const json_t *names = json_object_get(node->settings, "bands");
     if (names && json_array_size(names) != json_array_size(described))
         return tw_node_fail(node, "bands", error, "gives %zu names, but %s has %zu bands", json_array_size(names),
                             view_at(raster, 0)->path, json_array_size(described));
     size_t index = 0;
-    for (guint view = 0; view < view_count; view++)
+    for (guint view = 0; view < raster->stack; view++)
         for (int band = 0; band < view_at(raster, view)->header.band_count; band++)
             if (!add_band(node, described, index++, (Origin){view, band}, error))
                 return false;
@@ -127,20 +179,12 @@ static bool open_raster(TwNode *node, GError **error)
     GPtrArray *views = paths ? tw_open_views(paths, crs, bands, error) : NULL;
     if (!views)
         return false;
-    Raster *raster = node->state =
-        g_memdup2(&(Raster){views, false, g_array_new(FALSE, FALSE, sizeof(Origin))}, sizeof(Raster));
+    node->state = g_memdup2(&(Raster){views, .origins = g_array_new(FALSE, FALSE, sizeof(Origin))}, sizeof(Raster));
     node->report = json_pack("{s[] s[]}", "files", "wavelengths");
-    for (guint i = 0; i < views->len; i++) {
-        raster->tiled |= i > 0 && !cover_same_ground(&view_at(raster, 0)->header, &view_at(raster, i)->header);
+    node->band_files = json_array();
+    for (guint i = 0; i < views->len; i++)
         json_array_append_new(json_object_get(node->report, "files"), tw_json_string(paths->pdata[i]));
-    }
-    for (guint i = 0; raster->tiled && i < views->len; i++)
-        if (view_at(raster, i)->header.band_count != view_at(raster, 0)->header.band_count)
-            return tw_fail(error, TW_ERROR_INPUT,
-                           "%s: covers other ground than %s, so it is a tile of the same layer, but it has another "
-                           "number of bands",
-                           view_at(raster, i)->path, view_at(raster, 0)->path);
-    return add_bands(node, bands, error);
+    return arrange_tiles(node, bands, error) && add_bands(node, bands, error);
 }
 
 static void raster_layout(const TwNode *node, TwLayout *layout)
@@ -148,7 +192,7 @@ static void raster_layout(const TwNode *node, TwLayout *layout)
     const Raster *raster = node->state;
     const TwGrid *first = &view_at(raster, 0)->header.grid;
     TwWindow extent = {0};
-    for (guint i = 0; i < (raster->tiled ? raster->views->len : 1); i++) {
+    for (guint i = 0; i < raster->views->len; i += raster->stack) {
         const TwHeader *header = &view_at(raster, i)->header;
         TwTile tile = {.block_width = header->block_width, .block_height = header->block_height};
         tile.aligned = header->north_up && tw_grid_place(first, &header->grid, &tile.window) &&
@@ -193,13 +237,13 @@ static double stamp_raster(const TwNode *node, TwWindow window, TwKey *key)
 }
 
 /* The first tile that has a value gives it. */
-static bool read_tiles(const Raster *raster, const int *bands, size_t band_count, TwWindow window, float *values,
-                       GError **error)
+static bool read_tiles(const Raster *raster, guint first, const int *bands, size_t band_count, TwWindow window,
+                       float *values, GError **error)
 {
     size_t count = band_count * tw_window_pixels(window);
     g_autofree float *own = g_new(float, count);
     tw_column_set_nodata((TwColumn){TW_FLOAT32, 1, 0, values}, count);
-    for (guint i = 0; i < raster->views->len; i++) {
+    for (guint i = first; i < raster->views->len; i += raster->stack) {
         TwView *view = view_at(raster, i);
         if (!tw_window_meets(view->reach, window)) {
             if (raster->views->len > MOST_OPEN_TILES)
@@ -232,7 +276,7 @@ static bool fill_raster(TwNode *node, TwWindow window, const float *const *input
             if (columns[end].data)
                 bands[count++] = origins[end].band;
         if (count > 0 &&
-            !(raster->tiled ? read_tiles(raster, bands, count, window, values, error)
+            !(raster->tiled ? read_tiles(raster, origins[first].view, bands, count, window, values, error)
                             : tw_view_read(view_at(raster, origins[first].view), bands, count, window, values, error)))
             return false;
         for (size_t i = 0; i < (scale != 1 || offset != 0 ? count * pixels : 0); i++)

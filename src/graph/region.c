@@ -1,5 +1,6 @@
 #include "graph/region.h"
 
+#include "base/message.h"
 #include "cluster/cluster.h"
 #include "graph/inputs.h"
 #include "raster/crs.h"
@@ -102,12 +103,21 @@ static bool open_mask(const TwConfig *config, TwRegion *region, GError **error)
     const json_t *mask = tw_json_at(config->values, "region.mask");
     if (!mask)
         return true;
-    if (tw_is_vector_file(json_string_value(mask)) || g_str_has_suffix(json_string_value(mask), ".zip"))
-        return tw_agree((region->mask_shapes =
-                             tw_shapes_load(&region->grid, json_string_value(mask), &(TwShapeQuery){0}, error)) != NULL,
-                        error);
-    region->mask_raster = open_one_view(mask, error);
-    return region->mask_raster && tw_view_place(region->mask_raster, &region->grid, &region->whole, "near", error);
+    const char *path = json_string_value(mask);
+    if (tw_is_vector_file(path) || g_str_has_suffix(path, ".zip")) {
+        const TwShapes *shapes = region->mask_shapes = tw_shapes_load(&region->grid, path, &(TwShapeQuery){0}, error);
+        if (!tw_agree(shapes != NULL, error))
+            return false;
+        if (shapes->outside == shapes->items->len && shapes->swapped > 0)
+            return tw_fail(error, TW_ERROR_INPUT, "%s: misses the region; its x and y are swapped", path);
+    } else if (!(region->mask_raster = open_one_view(mask, error)) ||
+               !tw_view_place(region->mask_raster, &region->grid, &region->whole, "near", error)) {
+        return false;
+    }
+    if (region->mask_raster ? !tw_window_meets(region->mask_raster->reach, region->grid.extent)
+                            : region->mask_shapes->outside == region->mask_shapes->items->len)
+        tw_warn("%s lies outside the region, and masks nothing", path);
+    return true;
 }
 
 /* Adds what is left of a window outside some earlier tiles. */

@@ -177,9 +177,12 @@ void tw_selection_free(TwSelection *selection)
 json_t *tw_selection_describe(const TwSelection *selection)
 {
     json_t *features = json_array();
-    for (size_t i = 0; i < selection->feature_count; i++)
-        json_array_append_new(features, json_pack("{ss sO}", "name", tw_selection_bands(selection)[i].name, "meaning",
-                                                  ref_at(selection->refs, i).node->meaning));
+    for (size_t i = 0; i < selection->feature_count; i++) {
+        TwBandRef ref = ref_at(selection->refs, i);
+        json_array_append_new(features,
+                              json_pack("{ss sO sO*}", "name", tw_selection_bands(selection)[i].name, "meaning",
+                                        ref.node->meaning, "file", json_array_get(ref.node->band_files, ref.band)));
+    }
     return features;
 }
 

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { PRODUCTS_OF_A_KIND = 6, SIDE = 128, LEAST_PIXELS = 64 };
+enum { PRODUCTS_OF_A_KIND = 12, SIDE = 128, LEAST_PIXELS = 64 };
 
 /* Land and water lie well inside these. Over water the mean of a band can be a little below 0, but not that of all. */
 static const double DARKEST = -0.08, BRIGHTEST = 1.25, FAINTEST = 0.001;
@@ -32,16 +32,20 @@ static bool look_at_window(const TwSeriesState *state, TwPlaneReader *reader, co
     for (size_t band = 0; band < state->band_count; band++) {
         const TwEncoding *encoding = visit->product->files[band].encoding;
         bool floats = encoding->samples >= TW_SAMPLES_OTHER;
-        if (!(floats ? tw_read_physical(reader, visit, band, values, error)
+        if (!(floats ? tw_read_floats(reader, visit, band, values, error)
                      : tw_read_plane(reader, visit, band, samples, error)))
             return false;
         double sum = 0, count = 0;
         for (size_t i = 0; i < tw_window_pixels(window); i++) {
             if (!tw_bit(visit->usable, i))
                 continue;
-            double stored = floats ? NAN : encoding->samples == TW_SAMPLES_INT16 ? (int16_t)samples[i] : samples[i];
-            double value = floats ? values[i] : stored * encoding->range.scale + encoding->range.offset;
-            bool counts = !isnan(value) && stored != encoding->fill && !(stored < encoding->range.least);
+            double stored = floats                                  ? values[i]
+                            : encoding->samples == TW_SAMPLES_INT16 ? (int16_t)samples[i]
+                                                                    : samples[i];
+            double value = stored * encoding->range.scale + encoding->range.offset;
+            /* Whole numbers below the range are fill. Fractions there were scaled already. */
+            bool counts = fabs(stored) < 3e38 && stored != encoding->fill &&
+                          (stored >= encoding->range.least || stored != floor(stored));
             sum += counts ? value : 0;
             count += counts;
         }
@@ -116,12 +120,12 @@ static bool fail_implausible(const TwNode *node, const TwProduct *product, Look 
 {
     g_autofree char *path = tw_file_path(&product->files[0]);
     TwRange range = product->files[0].encoding->range;
-    return tw_fail(error, TW_ERROR_INPUT,
-                   "%s: its reflectance is implausible: with a scale of %g and an offset of %g, the bands of clear "
-                   "pixels average %.4g to %.4g, and most products "
-                   "like it are no better. Set %s.scale and %s.offset to what the files hold, or %s.check_reflectance: "
-                   "false if this is right",
-                   path, range.scale, range.offset, look.darkest, look.brightest, node->key, node->key, node->key);
+    return tw_fail(
+        error, TW_ERROR_INPUT,
+        "%s: its reflectance is implausible: with a scale of %g and an offset of %g, the bands of clear "
+        "pixels average %.4g to %.4g. Set %s.scale and %s.offset to what the files hold, or %s.check_reflectance: "
+        "false if this is right",
+        path, range.scale, range.offset, look.darkest, look.brightest, node->key, node->key, node->key);
 }
 
 bool tw_series_check_reflectance(TwNode *node, TwSeriesState *state, GError **error)
@@ -133,21 +137,22 @@ bool tw_series_check_reflectance(TwNode *node, TwSeriesState *state, GError **er
         return false;
     const TwProduct *worst = NULL;
     Look worst_look = {0};
-    int balance = 0;
+    int seen = 0, implausible = 0;
     for (guint i = 0; i < visits->len; i++) {
         const TwProduct *product = g_array_index(visits, TwVisit, i).product;
         Look look;
         memcpy(&look, g_bytes_get_data(looks->pdata[i], NULL), sizeof look);
-        balance += look.pixels < LEAST_PIXELS ? 0 : is_implausible(look) ? 1 : -1;
+        seen += look.pixels >= LEAST_PIXELS;
         if (look.pixels >= LEAST_PIXELS && is_implausible(look)) {
             worst = product;
             worst_look = look;
+            implausible++;
         }
         if (i + 1 < visits->len && same_kind(product, g_array_index(visits, TwVisit, i + 1).product))
             continue;
-        if (balance > 0 && worst)
+        if (worst && (implausible > 1 || 2 * implausible > seen)) /* one alone may be cloud or snow that QA missed */
             return fail_implausible(node, worst, worst_look, error);
-        balance = 0;
+        seen = implausible = 0;
     }
     return true;
 }

@@ -94,7 +94,7 @@ TwBag tw_bag_make(const TwModelSettings *settings, const TwTrainingSet *set, int
 {
     TwBag bag = {.features = set->feature_count,
                  .class_count = set->class_count,
-                 .class_weights = set->class_weights,
+                 .class_weights = tw_row_weights(settings, set),
                  .impurity = settings->impurity,
                  .min_leaf = settings->min_leaf};
     g_autofree uint32_t *rows = tw_draw_rows(settings, set, member, &bag.rows);

@@ -103,12 +103,12 @@ void tw_model_predict(const TwModel *model, const TwQuery *query, float *values,
     }
 }
 
-uint8_t *tw_model_bags(const TwModel *model, const TwModelSettings *settings, size_t training_rows,
+uint8_t *tw_model_bags(const TwModel *model, const TwModelSettings *settings, const TwTrainingSet *set,
                        const uint32_t *places, size_t count)
 {
     uint8_t *in_bag = g_new(uint8_t, model->answers * count + 1);
     for (size_t member = 0; member < model->answers; member++) {
-        g_autofree uint8_t *counts = tw_draw_bag(settings, training_rows, (int)member);
+        g_autofree uint8_t *counts = tw_draw_bag(settings, set, (int)member);
         for (size_t i = 0; i < count; i++)
             in_bag[member * count + i] = counts[places[i]];
     }

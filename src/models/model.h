@@ -81,7 +81,7 @@ typedef struct {
 void tw_model_predict(const TwModel *model, const TwQuery *query, float *values, float *spread);
 
 /* The `in_bag` of a query for the rows at the given places in the training set. The caller frees it. */
-uint8_t *tw_model_bags(const TwModel *model, const TwModelSettings *settings, size_t training_rows,
+uint8_t *tw_model_bags(const TwModel *model, const TwModelSettings *settings, const TwTrainingSet *set,
                        const uint32_t *places, size_t count);
 
 /* Adds to increase[f] how much worse the model does, as a mean squared error or a share of wrong classes, once feature

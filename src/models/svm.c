@@ -70,7 +70,7 @@ static bool train(const TwModelSettings *settings, const TwTrainingSet *set, int
                                        .cache_size = 200,
                                        .eps = 1e-3,
                                        .C = settings->cost,
-                                       .nr_weight = set->class_weights ? set->class_count : 0,
+                                       .nr_weight = tw_row_weights(settings, set) ? set->class_count : 0,
                                        .weight_label = classes,
                                        .weight = (double *)set->class_weights,
                                        .p = 0.1,

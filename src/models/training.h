@@ -48,7 +48,14 @@ typedef struct {
 size_t tw_bag_size(const TwModelSettings *settings, size_t row_count);
 
 /* How often each row of the set is drawn for a member. The caller frees the counts. */
-uint8_t *tw_draw_bag(const TwModelSettings *settings, size_t row_count, int member);
+uint8_t *tw_draw_bag(const TwModelSettings *settings, const TwTrainingSet *set, int member);
+
+/* The weight of each class in a member's fit, or NULL. A tree with pure leaves is all but blind to weights, so where
+ * rows are drawn with replacement, the weights are their chances instead. */
+static inline const double *tw_row_weights(const TwModelSettings *settings, const TwTrainingSet *set)
+{
+    return settings->replace ? NULL : set->class_weights;
+}
 
 /* The rows of those counts, ascending, each as often as it was drawn. The caller frees them. */
 uint32_t *tw_draw_rows(const TwModelSettings *settings, const TwTrainingSet *set, int member, size_t *size);

@@ -245,13 +245,13 @@ bool tw_assemble(TwJob *job, const TwLayerSet *set, const char *name, GError **e
     g_autoptr(GArray) checksums = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     json_auto_t *crs = tw_crs_cf_attributes(grid->crs);
     json_auto_t *facts = mosaic_facts(job);
-    double metres[2];
-    tw_crs_metres_per_unit(grid->crs, 0, metres);
+
     Assembly assembly = {job,
                          set,
                          draft,
-                         {*grid, tw_crs_is_geographic(grid->crs), fabs(metres[0] - 0.3048) < 1e-3 ? "ft" : "m",
-                          tw_is_root(), crs, bands, count, set->attributes, facts, 0},
+                         {*grid, tw_crs_is_geographic(grid->crs),
+                          fabs(tw_crs_unit_metres(grid->crs) - 0.3048) < 1e-3 ? "ft" : "m", tw_is_root(), crs, bands,
+                          count, set->attributes, facts, 0},
                          panels,
                          g_new(TwColumn, count),
                          checksums};

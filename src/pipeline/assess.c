@@ -156,6 +156,18 @@ static bool assess_side(TwJob *job, const TwTrained *trained, const TwSamples *s
     return true;
 }
 
+static bool check_split(const TwJob *job, const TwTrained *trained, const TwSamples *samples, GError **error)
+{
+    json_auto_t *now = tw_describe_split(samples->table);
+    const json_t *then = json_object_get(trained->description, "split");
+    return !tw_json_is(then, "pixels", tw_json_text(now, "pixels")) || json_equal(then, now) ||
+           tw_config_fail(
+               job->config, "model.path", error,
+               "the model was trained on this reference with another split, so it has seen much of this hold-out; "
+               "use its `validation` and its seed, which is %" G_GINT64_FORMAT,
+               tw_json_integer(trained->description, "settings.seed", 1));
+}
+
 bool tw_stage_assess(TwJob *job, TwTrained *trained, const TwSamples *samples, GError **error)
 {
     tw_job_clock(job, "assess");
@@ -165,7 +177,8 @@ bool tw_stage_assess(TwJob *job, TwTrained *trained, const TwSamples *samples, G
         return tw_config_fail(job->config, "reference.type", error, "the model %s maps another kind of thing", given);
     if (area && samples->rows[TW_HELD_OUT_AREA]->len == 0)
         return tw_fail(error, TW_ERROR_INPUT, "%s: holds no reference pixel, so there is nothing to hold out", area);
-    if (!tw_trained_bind(trained, samples->features, given ? given : "model.h5", error) ||
+    if ((given && !check_split(job, trained, samples, error)) ||
+        !tw_trained_bind(trained, samples->features, given ? given : "model.h5", error) ||
         !assess_side(job, trained, samples, TW_HOLDOUT, error))
         return false;
     if (tw_is_root() && samples->placed)

@@ -82,8 +82,12 @@ static bool cut_chip(void *data, size_t index, GByteArray *record, uint64_t *tal
         image && !set->buffer ? tw_labels_of_window(inputs->reference, (int)chip->epoch, chip->window, error) : NULL;
     if (!image || (!set->buffer && !labels))
         return false;
+    g_autofree int32_t *held_out = labels && inputs->reference->held_out ? g_new(int32_t, pixels) : NULL;
+    if (held_out)
+        tw_shapes_burn(inputs->reference->held_out, chip->window, held_out);
     float last = NAN, place = NAN;
     for (size_t i = 0; labels && i < pixels; i++) {
+        labels[i] = held_out && held_out[i] >= 0 ? NAN : labels[i];
         for (size_t band = 0; band < bands->feature_count; band++)
             labels[i] += 0 * image[band * pixels + i];
         if (set->classes && !isnan(labels[i]) && labels[i] != last)

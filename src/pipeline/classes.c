@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-static bool is_code(const char *text, double *code)
+bool tw_is_class_code(const char *text, double *code)
 {
     return tw_parse_number(text, code) && *code == floor(*code) && *code >= 0 && *code <= TW_GREATEST_CLASS_CODE;
 }
@@ -18,7 +18,7 @@ float tw_reference_class_code(const TwReference *reference, const char *name)
     json_object_foreach (reference->class_names, number, known)
         if (g_ascii_strcasecmp(json_string_value(known), name) == 0)
             return (float)g_ascii_strtod(number, NULL);
-    return is_code(name, &code) ? (float)code : NAN;
+    return tw_is_class_code(name, &code) ? (float)code : NAN;
 }
 
 static bool note_class(const TwReferenceSource *source, const char *text, GHashTable *texts, GError **error)
@@ -41,7 +41,8 @@ static gint compare_names(gconstpointer a, gconstpointer b)
     return order ? order : strcmp(a, b);
 }
 
-/* A class that is a number keeps it as its code. Names take the next free codes in alphabetical order. */
+/* A class that is a number keeps it as its code. Names take the next free codes in alphabetical order, but the
+ * background of polygons takes 0 if it can, as in the masks that networks are trained on. */
 bool tw_number_classes(TwReference *reference, GError **error)
 {
     g_autoptr(GHashTable) texts = g_hash_table_new(g_str_hash, g_str_equal);
@@ -51,7 +52,7 @@ bool tw_number_classes(TwReference *reference, GError **error)
         const char *number = NULL;
         json_t *name = NULL;
         json_object_foreach (json_object_get(source->settings, "classes"), number, name) {
-            if (!is_code(number, &code) || !json_is_string(name))
+            if (!tw_is_class_code(number, &code) || !json_is_string(name))
                 return tw_source_fail(reference, source, "classes",
                                       "give a name for each number, as in {1: water, 2: forest}", error);
             g_autofree char *own = g_strdup_printf("%.0f", code);
@@ -67,7 +68,15 @@ bool tw_number_classes(TwReference *reference, GError **error)
     }
     g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(texts), compare_names);
     for (const GList *name = names; name; name = name->next)
-        next = is_code(name->data, &code) ? MAX(next, code + 1) : next;
+        next = tw_is_class_code(name->data, &code) ? MAX(next, code + 1) : next;
+    const char *background = tw_json_text(tw_reference_source(reference, 0)->settings, "background");
+    bool zero_is_free = reference->trains_map && !json_object_get(reference->class_names, "0");
+    for (guint s = 0; s < reference->sources->len; s++)
+        zero_is_free &= tw_reference_source(reference, s)->shapes != NULL;
+    for (const GList *name = names; name; name = name->next)
+        zero_is_free &= tw_reference_class_code(reference, name->data) != 0;
+    if (zero_is_free && background && isnan(tw_reference_class_code(reference, background)))
+        json_object_set_new(reference->class_names, "0", json_string(background));
     for (const GList *name = names; name; name = name->next) {
         g_autofree char *own = g_strdup_printf("%.0f", next);
         if (isnan(tw_reference_class_code(reference, name->data)))
@@ -83,20 +92,27 @@ int tw_find_class(const json_t *classes, const char *name)
     TW_JSON_EACH (class, classes) {
         if (g_ascii_strcasecmp(tw_json_text(class, "name"), name) == 0)
             return (int)class_index;
-        by_code = is_code(name, &code) && code == tw_json_number(class, "code", NAN) ? (int)class_index : by_code;
+        by_code =
+            tw_is_class_code(name, &code) && code == tw_json_number(class, "code", NAN) ? (int)class_index : by_code;
     }
     return by_code;
+}
+
+char *tw_class_names(const json_t *classes)
+{
+    GString *names = g_string_new("");
+    TW_JSON_EACH (class, classes)
+        g_string_append_printf(names, "%s%s", class_index ? ", " : "", tw_json_text(class, "name"));
+    return g_string_free(names, FALSE);
 }
 
 int tw_named_class(const TwConfig *config, const char *key, const json_t *classes, const char *name, GError **error)
 {
     int place = tw_find_class(classes, name);
-    g_autoptr(GString) names = g_string_new("");
-    TW_JSON_EACH (class, place < 0 ? classes : NULL)
-        g_string_append_printf(names, "%s%s", class_index ? ", " : "", tw_json_text(class, "name"));
+    g_autofree char *names = tw_class_names(classes);
     if (place < 0)
         tw_config_fail(config, key, error, "'%s' is not one of the classes: %s", name,
-                       classes ? names->str : "the map has none");
+                       classes ? names : "the map has none");
     return place;
 }
 

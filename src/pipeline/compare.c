@@ -5,6 +5,7 @@
 #include "cluster/cluster.h"
 #include "pipeline/stages.h"
 
+#include "base/text.h"
 #include "pipeline/ranking.h"
 
 #include <math.h>
@@ -13,6 +14,8 @@ typedef struct {
     TwConfig *config;
     TwInputs *inputs;
     json_t *ranking;
+    TwKey labels;
+    size_t mappable; /* reference pixels that have all its features */
 } Case;
 
 typedef struct {
@@ -21,6 +24,7 @@ typedef struct {
     GArray *cases;
     GPtrArray *inputs; /* each once */
     TwDetail detail;
+    bool selects;       /* some case chooses its features */
     TwSamples *samples; /* of the inputs in hand */
     GArray *in_hand;    /* size_t: their cases */
 } Comparison;
@@ -52,7 +56,7 @@ static bool open_cases(Comparison *comparison, GError **error)
     }
     for (guint i = 0; i < comparison->inputs->len; i++) {
         TwInputs *inputs = comparison->inputs->pdata[i];
-        if (!tw_collect_samples(job, inputs, error) || !tw_measure_shifts(job, inputs, error))
+        if (!tw_collect_samples(job, inputs, error) || !tw_measure_shifts(job, inputs, NULL, error))
             return false;
         if (inputs->reference->target != ((TwInputs *)comparison->inputs->pdata[0])->reference->target)
             return tw_config_fail(job->config, "compare", error, "the cases map different kinds of things");
@@ -86,17 +90,20 @@ static bool score_case(void *data, size_t task, GByteArray *result, uint64_t *ta
     const GArray *holdout = samples->rows[TW_HOLDOUT];
     const Case *own = case_at(comparison, g_array_index(comparison->in_hand, size_t, task));
     g_autoptr(TwFit) fit = tw_fit_chosen(own->config, samples, own->ranking, error);
-    g_autoptr(TwTrained) trained = fit ? tw_train_alone(fit, comparison->detail, error) : NULL;
-    if (!trained)
+    g_autoptr(TwTrained) trained =
+        fit ? tw_train_alone(fit, comparison->selects ? TW_DESCRIBE_BARE : comparison->detail, error) : NULL;
+    json_auto_t *inner = !trained              ? NULL
+                         : comparison->selects ? tw_score_choice(fit, error)
+                                               : json_incref(json_object_get(trained->description, "inner_accuracy"));
+    if (!inner)
         return false;
     g_auto(TwEstimates) estimates = tw_estimates_new(holdout->len);
     tw_estimate_samples(trained, samples->table, (const uint32_t *)(void *)holdout->data, holdout->len, &estimates);
     float *labels = estimates.spread;
     for (guint i = 0; i < holdout->len; i++)
         labels[i] = samples->table->labels[g_array_index(holdout, uint32_t, i)];
-    json_auto_t *scores =
-        json_pack("{sO so}", "inner", json_object_get(trained->description, "inner_accuracy"), "holdout",
-                  tw_accuracy_json(estimates.value, labels, holdout->len, samples->classes));
+    json_auto_t *scores = json_pack("{sO so}", "inner", inner, "holdout",
+                                    tw_accuracy_json(estimates.value, labels, holdout->len, samples->classes));
     for (const char *const *side = (const char *const[]){"inner", "holdout", NULL}; *side; side++) {
         json_object_del(json_object_get(scores, *side), "confusion");
         json_object_del(json_object_get(scores, *side), "classes");
@@ -106,11 +113,14 @@ static bool score_case(void *data, size_t task, GByteArray *result, uint64_t *ta
     return true;
 }
 
-/* All cases are judged on the same rows: out of bag if every one can be, and otherwise on rows set aside. */
+/* All cases are judged on the same rows: out of bag if every one can be, and otherwise on rows set aside. Features that
+ * were chosen on those rows would flatter a case, so then all are cross-validated. */
 static bool choose_detail(Comparison *comparison, const TwInputs *inputs, GError **error)
 {
     const TwSamples *samples = comparison->samples;
     for (guint i = 0; i < comparison->cases->len; i++) {
+        const char *select = tw_json_text(case_at(comparison, i)->config->values, "model.select");
+        comparison->selects |= select && !tw_match_choice(select, "all") && samples->chips.side == 0;
         if (case_at(comparison, i)->inputs != inputs &&
             tw_json_is(case_at(comparison, i)->config->values, "model.kind", "onnx")) {
             comparison->detail = TW_DESCRIBE_SCORED_ASIDE;
@@ -135,14 +145,16 @@ static bool read_scores(const Comparison *comparison, const TwKey *keys, GError 
     return true;
 }
 
-/* The first of equals. `among` is NULL for all cases. */
+/* The first of equals. `among` is NULL for all cases that have the labels of the first. */
 static size_t best_case(const Comparison *comparison, const TwInputs *among)
 {
     size_t best = SIZE_MAX;
     double least = INFINITY;
     TW_JSON_EACH (row, comparison->rows) {
         double loss = tw_accuracy_loss(json_object_get(row, "inner"));
-        if ((!among || case_at(comparison, row_index)->inputs == among) && (best == SIZE_MAX || loss < least)) {
+        const Case *own = case_at(comparison, row_index);
+        if ((among ? own->inputs == among : tw_key_equal(&own->labels, &case_at(comparison, 0)->labels)) &&
+            (best == SIZE_MAX || loss < least)) {
             best = row_index;
             least = loss;
         }
@@ -159,6 +171,8 @@ static bool score_inputs(Comparison *comparison, TwInputs *inputs, GError **erro
     g_autofree double *costs = g_new(double, comparison->cases->len);
     if (!samples || !choose_detail(comparison, inputs, error))
         return false;
+    TwKey labels = tw_key("labels");
+    tw_key_add(&labels, samples->table->labels, samples->table->count * sizeof *samples->table->labels);
     for (size_t i = 0; i < comparison->cases->len; i++) {
         if (case_at(comparison, i)->inputs != inputs)
             continue;
@@ -168,6 +182,10 @@ static bool score_inputs(Comparison *comparison, TwInputs *inputs, GError **erro
         g_autoptr(TwFit) fit = tw_fit_chosen(case_at(comparison, i)->config, samples, NULL, NULL);
         keys[in_hand->len] = tw_model_key(job, inputs, case_at(comparison, i)->config);
         TW_KEY_ADD(&keys[in_hand->len], comparison->detail);
+        TW_KEY_ADD(&keys[in_hand->len], comparison->selects);
+        case_at(comparison, i)->labels = labels;
+        case_at(comparison, i)->mappable =
+            samples->table->count + (size_t)tw_json_integer(samples->counts, "dropped.not_in_every_case", 0);
         costs[in_hand->len] = (double)tw_fit_bag_size(fit) * MAX(fit->settings.trees, 1);
         g_array_append_val(in_hand, i);
     }
@@ -183,6 +201,21 @@ static bool score_inputs(Comparison *comparison, TwInputs *inputs, GError **erro
     return comparison->inputs->len < 2 ||
            tw_picture_detail(job, inputs, fit, json_object_get(json_array_get(comparison->rows, best), "labels"),
                              error);
+}
+
+static void warn_of_unequal_cases(const Comparison *comparison, const Case *winner)
+{
+    size_t most = 0;
+    for (guint i = 0; i < comparison->cases->len; i++) {
+        most = MAX(most, case_at(comparison, i)->mappable);
+        if (!tw_key_equal(&case_at(comparison, i)->labels, &winner->labels))
+            tw_warn("compare: the cases give the reference different values, so their errors cannot be ranked; the "
+                    "winner is the best of those with the first case's");
+    }
+    if (10 * winner->mappable < 9 * most)
+        tw_warn("compare: the winner lacks some feature, and so is nodata, on %.0f %% of the reference that another "
+                "case maps; it was judged only where all have theirs",
+                100 - 100.0 * (double)winner->mappable / (double)most);
 }
 
 static bool compare_once(TwJob *job, json_t *rows, GError **error)
@@ -201,6 +234,7 @@ static bool compare_once(TwJob *job, json_t *rows, GError **error)
         if (!score_inputs(&comparison, inputs->pdata[i], error))
             return false;
     size_t best = best_case(&comparison, NULL);
+    warn_of_unequal_cases(&comparison, case_at(&comparison, best));
     TW_JSON_EACH (row, rows) {
         json_object_set_new(row, "chosen", json_boolean(row_index == best));
         json_object_del(row, "changes");

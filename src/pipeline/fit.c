@@ -165,10 +165,12 @@ static bool check_network(const TwFit *fit, GError **error)
     bool same = fit->set.feature_count == (size_t)MAX(fit->set.class_count, 1);
     TW_JSON_EACH (class, own)
         same &= tw_find_class(fit->samples->classes, tw_json_text(class, "name")) == (int)class_index;
-    g_autofree char *known = own ? tw_json_display(own) : g_strdup_printf("%zu outputs", fit->set.feature_count);
-    g_autofree char *wanted = fit->samples->classes ? tw_json_display(fit->samples->classes) : g_strdup("one value");
-    return same ||
-           tw_config_fail(fit->config, "model", error, "the network has %s, and the reference has %s", known, wanted);
+    g_autofree char *known = own ? tw_class_names(own) : g_strdup_printf("%zu outputs", fit->set.feature_count);
+    g_autofree char *wanted = fit->samples->classes ? tw_class_names(fit->samples->classes) : g_strdup("one value");
+    return same || tw_config_fail(fit->config, "model", error,
+                                  "the network has %s, and the reference has %s. reference.classes sets their order, "
+                                  "as in {0: land, 1: lake}",
+                                  known, wanted);
 }
 
 TwFit *tw_fit_new(const TwConfig *config, const TwSamples *samples, const GArray *rows, const GArray *features,
@@ -243,7 +245,8 @@ bool tw_fit_has_out_of_bag(const TwFit *fit)
 {
     double share = (double)tw_fit_bag_size(fit) / (double)fit->set.row_count,
            left_out = 1 - share * (fit->settings.replace ? 0.632 : 1);
-    return fit->kind->bagged && fit->samples->chips.side == 0 &&
+    bool drawn_evenly = !fit->set.class_weights || tw_row_weights(&fit->settings, &fit->set);
+    return fit->kind->bagged && drawn_evenly && fit->samples->chips.side == 0 &&
            left_out * fit->settings.trees >= MIN(5, 0.75 * fit->settings.trees);
 }
 
@@ -339,8 +342,7 @@ bool tw_fit_judge(const TwFit *fit, const TwModel *model, bool set_aside, TwJudg
     if (!out_of_bag && !judge_by_sibling(fit, others, judgement, error))
         return false;
     g_autofree uint8_t *in_bag =
-        out_of_bag ? tw_model_bags(model, &fit->settings, set->row_count, (const uint32_t *)(void *)places->data, count)
-                   : NULL;
+        out_of_bag ? tw_model_bags(model, &fit->settings, set, (const uint32_t *)(void *)places->data, count) : NULL;
     if (out_of_bag)
         tw_model_predict(model, &(TwQuery){fit->columns, judgement->rows, count, in_bag}, judgement->values,
                          judgement->spread);

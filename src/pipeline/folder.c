@@ -70,6 +70,10 @@ static bool bears_our_mark(const char *path)
 static bool may_write(const TwFolder *folder, const char *name, GError **error)
 {
     g_autofree char *path = tw_folder_file(folder, name);
+    if (json_object_get(folder->inputs, name))
+        return tw_fail(error, TW_ERROR_USAGE,
+                       "%s: is an input of this job, which would also write it; move it out of the output folder",
+                       path);
     return !g_file_test(path, G_FILE_TEST_EXISTS) || json_object_get(manifest(folder), name) || bears_our_mark(path) ||
            tw_fail(error, TW_ERROR_FAILED,
                    "%s: is in the way, and Tilewood has no record of writing it; move it, or choose another `output`",
@@ -94,7 +98,8 @@ static bool load_state(TwFolder *folder, GError **error)
 TwFolder *tw_folder_open(const char *path, GError **error)
 {
     g_autoptr(TwFolder) folder = g_new(TwFolder, 1);
-    *folder = (TwFolder){g_strdup(path), g_build_filename(path, TW_WORK_FOLDER, NULL), -1, NULL, json_object(), false};
+    *folder = (TwFolder){
+        g_strdup(path), g_build_filename(path, TW_WORK_FOLDER, NULL), -1, NULL, json_object(), json_object(), false};
     bool opened =
         !tw_is_root() || (tw_make_folder(folder->work, error) && take_lock(folder, error) && load_state(folder, error));
     return tw_agree(opened, error) ? g_steal_pointer(&folder) : NULL;
@@ -106,9 +111,26 @@ void tw_folder_close(TwFolder *folder)
         close(folder->lock);
     json_decref(folder->state);
     json_decref(folder->seen);
+    json_decref(folder->inputs);
     g_free(folder->path);
     g_free(folder->work);
     g_free(folder);
+}
+
+void tw_folder_note_inputs(TwFolder *folder, json_t *settings)
+{
+    const char *key = NULL, *text = json_string_value(settings);
+    json_t *value = NULL;
+    json_object_foreach (settings, key, value)
+        tw_folder_note_inputs(folder, value);
+    TW_JSON_EACH (item, settings)
+        tw_folder_note_inputs(folder, item);
+    g_autofree char *name = text && g_path_is_absolute(text) ? g_path_get_basename(text) : NULL;
+    g_autofree char *own = name ? tw_folder_file(folder, name) : NULL;
+    struct stat given, ours;
+    if (name && stat(text, &given) == 0 && stat(own, &ours) == 0 && given.st_dev == ours.st_dev &&
+        given.st_ino == ours.st_ino)
+        json_object_set(folder->inputs, name, json_true());
 }
 
 static json_t *file_stamp(const TwFolder *folder, const char *name)
@@ -126,11 +148,32 @@ static bool is_untouched(const TwFolder *folder, const char *name)
     return json_equal(stamp, json_object_get(json_object_get(manifest(folder), name), "stamp"));
 }
 
+/* Tables and shapes are there to be labelled and annotated. */
+static bool is_edited(const TwFolder *folder, const char *name)
+{
+    const json_t *entry = json_object_get(manifest(folder), name);
+    json_auto_t *stamp = file_stamp(folder, name);
+    return entry && stamp && tw_path_ends_in(name, ".csv|.gpkg") && !is_untouched(folder, name) &&
+           !json_equal(stamp, json_object_get(entry, "replaces"));
+}
+
+static bool keep_edits(const TwFolder *folder, const char *name, GError **error)
+{
+    g_autofree char *path = tw_folder_file(folder, name);
+    g_autofree char *kept = NULL;
+    for (int copy = 1; !kept || g_file_test(kept, G_FILE_TEST_EXISTS); copy++) {
+        g_free(kept);
+        kept = g_strdup_printf("%s/edited-%d-%s", folder->path, copy, name);
+    }
+    tw_warn("%s was changed by hand, and is kept as %s", path, kept);
+    return rename(path, kept) == 0 || tw_fail_errno(error, kept, "write");
+}
+
 bool tw_folder_is_current(TwFolder *folder, const char *name, TwKey key)
 {
     g_autofree char *text = tw_key_to_text(key);
-    bool current =
-        tw_is_root() && tw_json_is(json_object_get(manifest(folder), name), "key", text) && is_untouched(folder, name);
+    bool current = tw_is_root() && tw_json_is(json_object_get(manifest(folder), name), "key", text) &&
+                   (is_untouched(folder, name) || is_edited(folder, name));
     tw_broadcast(&current, sizeof current);
     if (current)
         json_object_set(folder->seen, name, json_true());
@@ -150,13 +193,13 @@ bool tw_folder_publish(TwFolder *folder, const char *name, TwKey key, json_t *no
     g_autofree char *path = tw_folder_file(folder, name);
     g_autofree char *text = tw_key_to_text(key);
     g_autofree char *draft_name = g_strconcat(TW_WORK_FOLDER "/draft-", name, NULL);
-    if (!may_write(folder, name, error))
+    if (!may_write(folder, name, error) || (is_edited(folder, name) && !keep_edits(folder, name, error)))
         return false;
     /* Renaming keeps the stamp, so the manifest can go first: a kill in between leaves a file that is just not current.
      */
-    json_object_set_new(
-        manifest(folder), name,
-        json_pack("{ss so? sO*}", "key", text, "stamp", file_stamp(folder, draft_name), "notes", notes));
+    json_object_set_new(manifest(folder), name,
+                        json_pack("{ss so? so* sO*}", "key", text, "stamp", file_stamp(folder, draft_name), "replaces",
+                                  file_stamp(folder, name), "notes", notes));
     json_object_set(folder->seen, name, json_true());
     folder->changed = true;
     return tw_folder_save_state(folder, error) && tw_publish(draft, path, error);
@@ -185,10 +228,21 @@ void tw_folder_remove_outdated(TwFolder *folder, const char *endings)
     json_t *entry = NULL;
     void *next = NULL;
     json_object_foreach_safe (manifest(folder), next, name, entry) {
-        if (json_object_get(folder->seen, name) || !tw_path_ends_in(name, endings) || strchr(name, '/'))
+        if (json_object_get(folder->seen, name) || json_object_get(folder->inputs, name) ||
+            !tw_path_ends_in(name, endings) || strchr(name, '/'))
             continue;
         g_autofree char *path = tw_folder_file(folder, name);
         if (is_untouched(folder, name) && unlink(path) == 0)
             json_object_del(manifest(folder), name);
     }
+}
+
+void tw_folder_warn_of_models(const TwFolder *folder)
+{
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach (manifest(folder), name, entry)
+        if (g_pattern_match_simple("*model*.h5", name) && !json_object_get(folder->seen, name) &&
+            !json_object_get(folder->inputs, name) && is_untouched(folder, name))
+            tw_warn("%s/%s is from an earlier run, and had no part in this one", folder->path, name);
 }

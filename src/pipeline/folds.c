@@ -100,16 +100,21 @@ static guint deal_folds(Context *context, int32_t side)
     return g_hash_table_size(units);
 }
 
-/* With most of the reference held out, folds that learnt from all of it would flatter the model. */
+/* A fold that learnt from more rows than the model would flatter it, so the hold-out only tops up the training rows. */
 static GArray *rows_of(const Context *context, size_t fold, bool inside)
 {
-    size_t all = context->samples->table->count, count = 0;
-    const uint8_t *sides = context->samples->table->sides;
-    bool sparing = !inside && tw_json_number(context->job->config->values, "validation.holdout", 0) > 1.0 / 3;
-    GArray *rows = g_array_set_size(g_array_new(FALSE, FALSE, sizeof(uint32_t)), (guint)all + 1);
-    for (uint32_t row = 0; row < all; row++) {
+    const TwSampleTable *table = context->samples->table;
+    size_t count = 0, lost = 0, spare = 0;
+    for (size_t row = 0; row < table->count; row++) {
+        lost += context->folds[row] == fold && table->sides[row] != TW_HOLDOUT;
+        spare += context->folds[row] != fold && table->sides[row] == TW_HOLDOUT;
+    }
+    GArray *rows = g_array_set_size(g_array_new(FALSE, FALSE, sizeof(uint32_t)), (guint)table->count + 1);
+    for (uint32_t row = 0; row < table->count; row++) {
         g_array_index(rows, uint32_t, count) = row;
-        count += (context->folds[row] == fold) == inside && !(sparing && sides[row] == TW_HOLDOUT);
+        count += (context->folds[row] == fold) == inside &&
+                 (inside || table->sides[row] != TW_HOLDOUT ||
+                  tw_random_at(0, TW_DRAW_FOLD, table->columns[row], table->rows[row]) * (double)spare < (double)lost);
     }
     return g_array_set_size(rows, (guint)count);
 }
@@ -122,30 +127,19 @@ int tw_fold_members(const TwFit *fit, int folds)
                                         (int)(ROWS_FOR_ALL_MEMBERS / (tw_fit_bag_size(fit) * (size_t)MAX(folds, 1)))));
 }
 
-static TwFit *fit_fold(const Context *context, const GArray *rows, const GArray *features, GError **error)
-{
-    TwFit *fit = tw_fit_new(context->job->config, context->samples, rows, features, error);
-    if (fit && fit->kind->bagged)
-        fit->settings.trees = tw_fold_members(fit, context->fold_count);
-    return fit;
-}
-
 static bool validate_fold(void *data, size_t fold, GByteArray *result, uint64_t *tallies, GError **error)
 {
     const Context *context = data;
     g_autoptr(GArray) training = rows_of(context, fold, false);
     g_autoptr(GArray) testing = rows_of(context, fold, true);
-    g_autoptr(TwFit) fit = fit_fold(context, training, NULL, error);
-    size_t chosen = context->trained->model->feature_count;
-    if (fit && chosen < fit->set.feature_count) { /* the model's own choice has seen this fold */
-        g_autoptr(GArray) features = tw_top_features(fit, chosen, error);
-        tw_fit_free(fit);
-        fit = features ? fit_fold(context, training, features, error) : NULL;
-    }
+    g_autoptr(TwFit) fit = tw_fit_new(context->job->config, context->samples, training, NULL, error);
     if (!fit)
         return false;
+    if (fit->kind->bagged)
+        fit->settings.trees = tw_fold_members(fit, context->fold_count);
     tallies[0] = (uint64_t)fit->settings.trees;
-    g_autoptr(TwTrained) trained = tw_train_alone(fit, TW_DESCRIBE_BARE, error);
+    /* The model's own choice of features has seen this fold. */
+    g_autoptr(TwTrained) trained = tw_train_choosing(fit, context->trained->model->feature_count, error);
     g_auto(TwEstimates) estimates = tw_estimates_new(testing->len);
     if (!trained)
         return false;

@@ -1,8 +1,10 @@
 /* The columns of the inventory, and its figures for the summary. */
 #include "base/elementary.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "pipeline/accuracy.h"
 #include "pipeline/inventory.h"
+#include "raster/crs.h"
 
 static double mean_of(const TwTally *tally)
 {
@@ -23,6 +25,15 @@ static void set_spread(json_t *row, const char *prefix, const char *name, const 
     set_figure(row, prefix, name, "_max", tally->count > 0 ? tally->greatest : NAN);
 }
 
+/* From true north, which on a polar grid may be anywhere. */
+static double mean_aspect(const TwInventory *inventory, size_t object, const TwTally *sines, const TwTally *cosines)
+{
+    const TwGrid *grid = &inventory->job->region->grid;
+    TwBox box = tw_grid_box(grid, tw_object(inventory->objects, object)->reach);
+    double north = tw_crs_grid_north(grid->crs, (box.left + box.right) / 2, (box.top + box.bottom) / 2);
+    return sines->count > 0 ? fmod(360 + north + tw_atan2(sines->sum, cosines->sum) * 180 / G_PI, 360) : NAN;
+}
+
 static void add_columns(const TwInventory *inventory, size_t object, bool ring, json_t *row)
 {
     const char *prefix = ring ? "around_" : "";
@@ -35,15 +46,17 @@ static void add_columns(const TwInventory *inventory, size_t object, bool ring, 
         if (ring)
             set_figure(row, prefix, "rise", "", mean_of(terrain) - mean_of(own));
         else
-            set_figure(row, prefix, "aspect", "_mean",
-                       terrain[2].count > 0 ? 180 + tw_atan2(-terrain[2].sum, -terrain[3].sum) * 180 / G_PI : NAN);
+            set_figure(row, prefix, "aspect", "_mean", mean_aspect(inventory, object, &terrain[2], &terrain[3]));
     }
     TW_JSON_EACH (class, inventory->shares)
         set_figure(row, prefix, tw_json_text(class, "name"), "_share",
                    mean_of(tw_tally(inventory, object, ring, TW_TALLIED_SHARES, class_index)));
-    for (size_t band = 0; band < tw_tallied_count(inventory, TW_TALLIED_STATISTICS); band++)
-        set_spread(row, prefix, tw_selection_bands(inventory->statistics)[band].name,
-                   tw_tally(inventory, object, ring, TW_TALLIED_STATISTICS, band));
+    for (size_t band = 0; band < tw_tallied_count(inventory, TW_TALLIED_STATISTICS); band++) {
+        const char *name = tw_selection_bands(inventory->statistics)[band].name;
+        g_autofree char *own = g_strconcat(
+            inventory->elevation && tw_match_choice(name, "elevation|slope|aspect") ? "layer_" : "", name, NULL);
+        set_spread(row, prefix, own, tw_tally(inventory, object, ring, TW_TALLIED_STATISTICS, band));
+    }
     if (inventory->known && !ring)
         set_figure(row, prefix, "in_inventory", "",
                    mean_of(tw_tally(inventory, object, false, TW_TALLIED_INVENTORY, 0)));

@@ -97,6 +97,10 @@ static bool open_layers(TwJob *job, TwInputs *inputs, GError **error)
         g_ptr_array_add(inputs->selections, selection);
         json_auto_t *own = tw_selection_describe(selection);
         json_auto_t *first = tw_selection_describe(tw_inputs_selection(inputs, 0));
+        TW_JSON_EACH (feature, own) { /* only the files differ */
+            json_object_del(feature, "file");
+            json_object_del(json_array_get(first, feature_index), "file");
+        }
         if (!json_equal(own, first))
             return tw_config_fail(inputs->config, "epochs", error, "the layers of %s have other bands than those of %s",
                                   tw_job_epoch(job, epoch), tw_job_epoch(job, 0));

@@ -2,6 +2,7 @@
 #include "base/bytes.h"
 #include "base/message.h"
 #include "cluster/records.h"
+#include "cluster/tasks.h"
 #include "pipeline/reference.h"
 #include "raster/crs.h"
 
@@ -100,7 +101,7 @@ bool tw_labels_make(const TwReference *reference, const TwReferenceSource *sourc
             return tw_fail(error, TW_ERROR_INPUT,
                            "%s: holds %g, which is not the number of a class; should %s.type be `value`?",
                            source->first_path, values[i], source->key);
-        tallies[TW_ABOVE_ONE] += values[i] > 1.001F;
+        tallies[TW_ABOVE_ONE] += values[i] > TW_GREATEST_FRACTION;
         tallies[TW_ABOVE_ZERO] += values[i] > 0;
         tallies[TW_LEFT_OUT] += !inside[i];
         if (inside[i])
@@ -169,6 +170,57 @@ static bool fail_no_labels(const TwReference *reference, const TwReferenceSource
                    path, box.left, box.bottom, box.right, box.top, tw_crs_name(reference->region->grid.crs));
 }
 
+static bool is_percent(const TwReferenceSource *source)
+{
+    return tw_json_is(source->settings, "type", "cover") && !tw_json_at(source->settings, "scale");
+}
+
+static bool fail_fraction(const TwReferenceSource *source, const char *path, GError **error)
+{
+    return tw_fail(error, TW_ERROR_INPUT,
+                   "%s: all its cover lies from 0 to 1, so it looks like a fraction, not percent. Set %s.scale: "
+                   "100, or 1 if it really is percent; files that differ in this need a reference each",
+                   path, source->key);
+}
+
+typedef struct {
+    const TwReferenceSource *source;
+    const TwGrid *grid;
+} PercentCheck;
+
+/* Nearly every raster of percent shows it in the first window that has values. */
+static bool check_raster(void *data, size_t index, GByteArray *result, GError **error)
+{
+    enum { SIDE = 64 };
+    (void)result;
+    const PercentCheck *check = data;
+    const TwSurveyRaster *raster = &check->source->rasters[index];
+    TwWindow reach = tw_window_intersection(raster->reach, check->grid->extent);
+    bool whole = raster->header.samples < TW_SAMPLES_OTHER && raster->header.scale == 1, fractions = false;
+    for (int32_t row = reach.row, rows = 1; !whole && row < reach.row + reach.height;
+         row += rows, rows = MIN(4 * rows, SIDE)) {
+        TwWindow window = tw_window_intersection((TwWindow){reach.column, row, reach.width, rows}, reach);
+        g_autofree float *values = g_new(float, tw_window_pixels(window));
+        if (!tw_survey(raster, 1, &check->source->rule, check->grid, window, values, &(TwSurveyTally){0}, error))
+            return false;
+        for (size_t i = 0; i < tw_window_pixels(window); i++) {
+            if (values[i] > TW_GREATEST_FRACTION)
+                return true;
+            fractions |= values[i] > 0;
+        }
+    }
+    return !fractions || fail_fraction(check->source, raster->path, error);
+}
+
+bool tw_check_percent(const TwReference *reference, const TwReferenceSource *source, GError **error)
+{
+    TwTasks tasks = {.count = is_percent(source) ? source->views->len : 0,
+                     .run = check_raster,
+                     .context = &(PercentCheck){source, &reference->region->grid}};
+    g_autoptr(GPtrArray) results = tw_tasks_run(&tasks, error);
+    return results != NULL;
+}
+
 bool tw_labels_check(TwReference *reference, const TwReferenceSource *source, const uint64_t *tallies, GError **error)
 {
     const char *path = source->first_path;
@@ -187,12 +239,9 @@ bool tw_labels_check(TwReference *reference, const TwReferenceSource *source, co
         return tw_fail(error, TW_ERROR_INPUT,
                        "%s: no cell reaches the tree height of %g; is %s.tree_height in the unit of the rasters?", path,
                        source->rule.threshold, source->key);
-    bool percent = tw_json_is(source->settings, "type", "cover") && !tw_json_at(source->settings, "scale");
+    bool percent = is_percent(source);
     if (percent && tallies[TW_ABOVE_ONE] == 0 && tallies[TW_ABOVE_ZERO] > 0)
-        return tw_fail(error, TW_ERROR_INPUT,
-                       "%s: all its cover lies from 0 to 1, so it looks like a fraction, not percent. Set %s.scale: "
-                       "100, or 1 if it really is percent",
-                       path, source->key);
+        return fail_fraction(source, path, error);
     if (percent && tallies[TW_ABOVE_RANGE] > 2 * tallies[TW_ABOVE_ZERO] &&
         tallies[TW_ABOVE_ONE] < tallies[TW_LABELLED] / 10)
         tw_warn("%s: most of its values are above 100 and are left out as flags; if it is not in percent, set %s.scale",

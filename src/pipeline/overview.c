@@ -159,6 +159,12 @@ bool tw_make_overview(TwJob *job, const TwMap *map, GError **error)
     if (!results || !tw_is_root())
         return results != NULL;
 
+    const TwSelection *selection = tw_inputs_selection(job->inputs, 0);
+    const TwBand *bands = tw_selection_bands(selection);
+    if (selection->observations < 0)
+        tw_json_put(job->plots, "notes.composite",
+                    json_sprintf("%s, %s and %s as red, green and blue.", bands[selection->colours[0]].name,
+                                 bands[selection->colours[1]].name, bands[selection->colours[2]].name));
     guint first = job->pictures->len;
     for (guint k = 0; k < pictured->len; k++) {
         const TwPictured *own = &g_array_index(pictured, TwPictured, k);

@@ -9,7 +9,7 @@
 #include <math.h>
 
 typedef struct {
-    size_t count;
+    size_t count, unskippable;
     json_t *messages; /* NULL to print them as they come: there may be a million */
 } Problems;
 
@@ -87,15 +87,25 @@ static TwInputs *open_all(TwJob *job, GError **error)
     return first ? first : tw_job_inputs(job, job->given, error);
 }
 
-static bool open_reference(TwJob *job, Problems *problems, GError **error)
+/* Takes the failure. Bad input is listed, a file to a line, and anything else is an error. */
+static bool note_failure(Problems *problems, GError *failure, GError **error)
+{
+    g_autoptr(GError) own = failure;
+    g_auto(GStrv) lines = g_strsplit(own && own->code == TW_ERROR_INPUT ? own->message : "", "\n", -1);
+    for (char **line = lines; *line; line++, problems->unskippable++)
+        note_problem(problems, *line);
+    return !own || own->code == TW_ERROR_INPUT || tw_fail(error, own->code, "%s", own->message);
+}
+
+static bool check_other_files(TwJob *job, Problems *problems, GError **error)
 {
     const json_t *settings = json_object_get(job->inputs->config->values, "reference");
-    g_autoptr(GError) failure = NULL;
+    GError *failure = NULL, *missing = NULL;
     if (json_array_size(settings) > 0)
         job->inputs->reference = tw_reference_open(job->inputs->config, settings, "reference", job->region, &failure);
-    if (failure && failure->code == TW_ERROR_INPUT)
-        note_problem(problems, failure->message);
-    return !failure || failure->code == TW_ERROR_INPUT || tw_fail(error, failure->code, "%s", failure->message);
+    return note_failure(problems, failure, error) &&
+           (tw_agree(!tw_is_root() || tw_check_late_files(job->given, &missing), &missing) ||
+            note_failure(problems, missing, error));
 }
 
 bool tw_plan(const TwConfig *config, bool as_json, GError **error)
@@ -104,11 +114,11 @@ bool tw_plan(const TwConfig *config, bool as_json, GError **error)
         return false;
     g_autoptr(TwJob) job = tw_job_new(config);
     json_auto_t *plan = json_pack("{s[]}", "problems");
-    Problems problems = {0, as_json ? json_object_get(plan, "problems") : NULL};
+    Problems problems = {0, 0, as_json ? json_object_get(plan, "problems") : NULL};
     job->on_problem = note_problem;
     job->problem_context = &problems;
     job->inputs = open_all(job, error);
-    bool sound = job->inputs && open_reference(job, &problems, error);
+    bool sound = job->inputs && check_other_files(job, &problems, error);
     if (job->all_inputs->len > 0 && ((TwInputs *)job->all_inputs->pdata[0])->graph)
         json_object_set_new(plan, "inputs", tw_graph_report(((TwInputs *)job->all_inputs->pdata[0])->graph));
     if (sound && job->region && tw_is_root()) {
@@ -126,8 +136,7 @@ bool tw_plan(const TwConfig *config, bool as_json, GError **error)
     fflush(stdout);
     if (!tw_agree(sound, error))
         return false;
-    return problems.count == 0 || tw_json_is(config->values, "on_bad_input", "skip") ||
-           tw_fail(error, TW_ERROR_INPUT,
-                   "%zu files are missing or unreadable, as listed; fetch them again, or set `on_bad_input: skip`",
-                   problems.count);
+    return problems.count == 0 || (tw_json_is(config->values, "on_bad_input", "skip") && problems.unskippable == 0) ||
+           tw_fail(error, TW_ERROR_INPUT, "%zu files are missing or unreadable, as listed; fetch them again%s",
+                   problems.count, problems.unskippable ? "" : ", or set `on_bad_input: skip`");
 }

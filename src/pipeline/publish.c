@@ -48,6 +48,6 @@ bool tw_publish_table(TwJob *job, const char *name, const json_t *rows, void *co
         return false;
     if (tw_folder_is_current(job->folder, table, key))
         return true;
-    g_autofree char *text = tw_rows_csv(rows);
+    g_autofree char *text = json_array_size(rows) == 0 && geometries ? g_strdup("id\n") : tw_rows_csv(rows);
     return tw_agree(!tw_is_root() || tw_folder_write(job->folder, table, key, text, error), error);
 }

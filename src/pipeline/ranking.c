@@ -9,7 +9,7 @@
 #include <math.h>
 
 /* Forward selection goes this many features past its best before it gives up, since the error is noisy. */
-enum { PATIENCE = 5, BATCHES_SET_ASIDE = 4 };
+enum { PATIENCE = 5, BATCHES_SET_ASIDE = 4, FOLDS = 5, ENOUGH_JUDGED = 5000 };
 
 /* Judges a model on some batches of rows, drawn at random, and adds its share of the mean to the importance. */
 static void shuffle_features(const TwFit *fit, const TwModel *model, GArray *rows, size_t batches, double share,
@@ -43,7 +43,7 @@ static bool measure_out_of_bag(const TwFit *fit, const TwModelSettings *settings
             return false;
         g_ptr_array_add(members, g_byte_array_free_to_bytes(g_steal_pointer(&records)));
         g_autoptr(TwModel) model = tw_model_new(fit->kind, fit->set.feature_count, fit->set.class_count, members);
-        g_autofree uint8_t *counts = tw_draw_bag(settings, fit->set.row_count, member);
+        g_autofree uint8_t *counts = tw_draw_bag(settings, &fit->set, member);
         g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(uint32_t));
         for (size_t i = 0; i < fit->set.row_count; i++)
             if (!counts[i])
@@ -102,12 +102,49 @@ static GArray *most_important(const double *importance, size_t all, size_t count
     return g_array_set_size(order, (guint)MIN(count, all));
 }
 
-GArray *tw_top_features(const TwFit *fit, size_t count, GError **error)
+TwTrained *tw_train_choosing(const TwFit *all, size_t count, GError **error)
 {
+    if (count >= all->set.feature_count)
+        return tw_train_alone(all, TW_DESCRIBE_BARE, error);
     g_autoptr(GByteArray) importance = g_byte_array_new();
-    return measure((void *)fit, 0, importance, NULL, error)
-               ? most_important((const double *)(void *)importance->data, fit->set.feature_count, count)
-               : NULL;
+    if (!measure((void *)all, 0, importance, NULL, error))
+        return NULL;
+    g_autoptr(GArray) features =
+        most_important((const double *)(void *)importance->data, all->set.feature_count, count);
+    g_autoptr(TwFit) fit = tw_fit_new(all->config, all->samples, all->rows, features, error);
+    if (fit)
+        fit->settings.trees = all->settings.trees;
+    return fit ? tw_train_alone(fit, TW_DESCRIBE_BARE, error) : NULL;
+}
+
+json_t *tw_score_choice(const TwFit *chosen, GError **error)
+{
+    const TwSampleTable *table = chosen->samples->table;
+    g_autofree float *values = g_new(float, 2 * chosen->set.row_count);
+    float *labels = values + chosen->set.row_count;
+    size_t judged = 0;
+    for (int fold = 0; fold < FOLDS && judged < ENOUGH_JUDGED; fold++) {
+        g_autoptr(GArray) training = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+        g_autoptr(GArray) testing = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+        for (const uint32_t *row = chosen->set.rows; row < chosen->set.rows + chosen->set.row_count; row++) {
+            bool inside =
+                (int)(FOLDS * tw_random_at(0, TW_DRAW_SCORING, table->columns[*row], table->rows[*row])) == fold;
+            g_array_append_vals(inside && training->len > 0 ? testing : training, row, 1);
+        }
+        g_autoptr(TwFit) all = tw_fit_new(chosen->config, chosen->samples, training, NULL, error);
+        g_autoptr(TwTrained) trained = all ? tw_train_choosing(all, chosen->set.feature_count, error) : NULL;
+        if (!trained)
+            return NULL;
+        g_auto(TwEstimates) estimates = tw_estimates_new(testing->len);
+        tw_estimate_samples(trained, table, (const uint32_t *)(void *)testing->data, testing->len, &estimates);
+        for (guint i = 0; i < testing->len; i++, judged++) {
+            values[judged] = estimates.value[i];
+            labels[judged] = table->labels[g_array_index(testing, uint32_t, i)];
+        }
+    }
+    json_t *accuracy = tw_accuracy_json(values, labels, judged, chosen->samples->classes);
+    json_object_set_new(accuracy, "method", json_string("cross-validation"));
+    return accuracy;
 }
 
 /* Returns the fewest features that came within a standard error of the best, or 0 on failure. */

@@ -50,6 +50,7 @@ static TwSurveyRule make_rule(const json_t *settings)
                          (int)tw_json_integer(settings, "band", 1) - 1,
                          (float)tw_json_number(settings, "nodata", NAN),
                          (float)tw_json_number(settings, "scale", 1),
+                         0,
                          -FLT_MAX,
                          FLT_MAX,
                          INFINITY,
@@ -64,6 +65,7 @@ static TwSurveyRule make_rule(const json_t *settings)
     } else if (tw_json_is(settings, "type", "canopy-height")) {
         double unit = tw_json_number(settings, "tree_height.metres_per_unit", 1);
         rule.method = TW_SURVEY_PERCENT_ABOVE;
+        rule.unit = tw_json_at(settings, "scale") ? 0 : (float)unit;
         rule.threshold = (float)tw_json_number(settings, "tree_height.value", 5);
         rule.least = (float)(LOWEST_HEIGHT / unit);
         rule.greatest = (float)(TALLEST_TREE / unit);
@@ -108,7 +110,7 @@ static bool open_rasters(const TwReference *reference, TwReferenceSource *source
         tw_count_dropped(reference->dropped, "files_outside_region",
                          !tw_window_meets(view->reach, reference->region->grid.extent));
     }
-    return true;
+    return tw_check_percent(reference, source, error);
 }
 
 /* A table holds the features itself if there are no layers to take them from, or it has no coordinates. */

@@ -65,6 +65,11 @@ bool tw_source_fail(const TwReference *reference, const TwReferenceSource *sourc
 
 enum { TW_GREATEST_CLASS_CODE = 65534 };
 
+bool tw_is_class_code(const char *text, double *code);
+
+/* The names in a list of {code, name}, for a message. The caller frees them. */
+char *tw_class_names(const json_t *classes);
+
 /* Sets class_names from the sources. */
 TW_CHECKED bool tw_number_classes(TwReference *reference, GError **error);
 
@@ -95,6 +100,9 @@ typedef struct {
     int32_t group;
 } TwLabel;
 
+/* Cover that never passes this is a fraction. Cubic resampling overshoots 1. */
+#define TW_GREATEST_FRACTION 1.5F
+
 /* What a task of labelling counts, in pixels. */
 typedef enum {
     TW_LABELLED,
@@ -124,3 +132,6 @@ bool tw_reference_key(const TwReference *reference, TwWindow window, TwKey *key)
 /* Fails if a source's tallies over the whole region show that it is not what the config says. Adds to `dropped`. */
 TW_CHECKED bool tw_labels_check(TwReference *reference, const TwReferenceSource *source, const uint64_t *tallies,
                                 GError **error);
+
+/* Collective. Fails if any one raster of a source that should be percent holds fractions. */
+TW_CHECKED bool tw_check_percent(const TwReference *reference, const TwReferenceSource *source, GError **error);

@@ -28,18 +28,28 @@ static void clear_rule(gpointer data)
     g_clear_pointer(&rule->shapes, tw_shapes_free);
 }
 
-/* A name that is new takes the next code. */
+/* A number that is new keeps its code, and a new name takes the next. -1 for a number that such a name has taken. */
 static float code_of(TwRules *rules, const char *name)
 {
     if (tw_match_choice(name, "nodata"))
         return NAN;
-    size_t count = json_array_size(rules->classes);
-    int place = tw_find_class(rules->classes, name);
-    int64_t next = tw_json_integer(json_array_get(rules->classes, count - 1), "code", 0) + 1;
-    if (place < 0)
-        json_array_append_new(rules->classes,
-                              json_pack("{sI so}", "code", (json_int_t)next, "name", tw_json_string(name)));
-    return (float)(place < 0 ? next : tw_json_integer(json_array_get(rules->classes, (size_t)place), "code", 0));
+    size_t count = json_array_size(rules->classes), before = 0;
+    const json_t *known = json_array_get(rules->classes, (size_t)tw_find_class(rules->classes, name));
+    double code = NAN;
+    bool numbered = tw_is_class_code(name, &code);
+    if (known)
+        return numbered && json_object_get(rules->new_names, tw_json_text(known, "name"))
+                   ? -1
+                   : (float)tw_json_integer(known, "code", 0);
+    if (!numbered) {
+        code = tw_json_number(json_array_get(rules->classes, count - 1), "code", 0) + 1;
+        json_object_set(rules->new_names, name, json_true());
+    }
+    while (before < count && tw_json_number(json_array_get(rules->classes, before), "code", 0) < code)
+        before++;
+    json_array_insert_new(rules->classes, before,
+                          json_pack("{sI so}", "code", (json_int_t)code, "name", tw_json_string(name)));
+    return (float)code;
 }
 
 static bool open_shapes(TwRules *rules, Rule *rule, const json_t *settings, GError **error)
@@ -62,7 +72,8 @@ static bool open_shapes(TwRules *rules, Rule *rule, const json_t *settings, GErr
     return true;
 }
 
-/* A rule with no condition leaves nothing of the classes that it takes. `gone` notes those by name. */
+/* A rule with no condition leaves nothing of the classes that it takes. `gone` notes those by name. Reference of a
+ * class that was divided first could have become either part, so it is merged into nodata and judges nothing. */
 static void note_merge(TwRules *rules, const char *from, const char *to, json_t *gone)
 {
     const char *name = NULL;
@@ -89,8 +100,11 @@ static bool open_rule(TwRules *rules, Rule *rule, const json_t *settings, const 
         if (place < 0)
             return false;
         rule->from[tw_json_integer(json_array_get(rules->classes, (size_t)place), "code", 0)] = 1;
-        if (!where && !inside)
-            note_merge(rules, tw_json_text(json_array_get(rules->classes, (size_t)place), "name"), class, gone);
+        const char *own = tw_json_text(json_array_get(rules->classes, (size_t)place), "name");
+        if (where || inside)
+            json_object_set(rules->divided, own, json_true());
+        else
+            note_merge(rules, own, json_object_get(rules->divided, own) ? "nodata" : class, gone);
     }
     rule->codes = g_memdup2(&(float){class ? code_of(rules, class) : NAN}, sizeof(float));
     g_autofree char *problem = NULL;
@@ -106,6 +120,11 @@ static bool open_rule(TwRules *rules, Rule *rule, const json_t *settings, const 
             TW_GREATEST_CLASS_CODE)
         return tw_config_fail(config, key, error, "makes more than %d classes, or codes past %d", TW_MOST_CLASSES,
                               TW_GREATEST_CLASS_CODE);
+    for (guint i = 0; i < (rule->by_shape ? rule->shapes->items->len : 1); i++)
+        if (rule->codes[i] < 0)
+            return tw_config_fail(
+                config, key, error,
+                "has a number that a new name has taken as its code; use only names or only numbers for new classes");
     TW_JSON_EACH (known, rules->classes)
         for (guint i = 0; i < (rule->by_shape ? rule->shapes->items->len : 1); i++)
             if (rule->codes[i] == tw_json_number(known, "code", NAN))
@@ -122,6 +141,8 @@ TwRules *tw_rules_open(TwJob *job, const json_t *classes, GError **error)
                        json_deep_copy(classes),
                        json_object(),
                        json_array(),
+                       json_object(),
+                       json_object(),
                        tw_key("rules " TW_VERSION)};
     g_array_set_clear_func(g_array_set_size(rules->items, (guint)json_array_size(settings)), clear_rule);
     TW_JSON_EACH (class, classes)
@@ -145,6 +166,8 @@ void tw_rules_free(TwRules *rules)
     json_decref(rules->classes);
     json_decref(rules->merges);
     json_decref(rules->bands);
+    json_decref(rules->new_names);
+    json_decref(rules->divided);
     g_free(rules);
 }
 

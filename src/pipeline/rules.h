@@ -6,9 +6,11 @@
 typedef struct {
     TwJob *job;
     GArray *items;
-    json_t *classes; /* those that can come out */
-    json_t *merges;  /* see TwMap */
-    json_t *bands;   /* that the formulas name */
+    json_t *classes;   /* those that can come out */
+    json_t *merges;    /* see TwMap */
+    json_t *bands;     /* that the formulas name */
+    json_t *new_names; /* of classes that the rules bring in */
+    json_t *divided;   /* the names of classes that a rule takes only some of */
     TwKey key;
 } TwRules;
 

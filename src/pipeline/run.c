@@ -37,7 +37,7 @@ TwConfig *tw_load_config(const char *path, const char *const *overrides, GError 
     g_autoptr(GBytes) text = tw_broadcast_bytes(own);
     g_autoptr(TwConfig) config = tw_config_parse(path, text, overrides, error);
     g_autoptr(TwGraph) graph = config ? tw_graph_new(config, error) : NULL;
-    return graph && tw_fit_check(config, error) ? g_steal_pointer(&config) : NULL;
+    return graph && tw_fit_check(config, error) && tw_check_scope(config, error) ? g_steal_pointer(&config) : NULL;
 }
 
 static bool make_model(TwJob *job, TwStage last, Products *products, GError **error)
@@ -55,7 +55,8 @@ static bool make_model(TwJob *job, TwStage last, Products *products, GError **er
         return false;
     bool sampled = !given || last == TW_STAGE_SAMPLE || (last >= TW_STAGE_ASSESS && tw_has_reference(job->config));
     tw_job_clock(job, "sample");
-    if ((sampled && !tw_collect_samples(job, job->inputs, error)) || !tw_measure_shifts(job, job->inputs, error) ||
+    if ((sampled && !tw_collect_samples(job, job->inputs, error)) ||
+        !tw_measure_shifts(job, job->inputs, products->trained, error) ||
         (sampled && !tw_stage_sample(job, &products->samples, error)) ||
         (last == TW_STAGE_SAMPLE && !tw_stage_chips(job, &products->samples, error)))
         return false;
@@ -134,7 +135,8 @@ static bool run_job(TwJob *job, TwStage last, GError **error)
 {
     g_auto(Products) products = {0};
     tw_job_clock(job, "catalog");
-    if (!make_model(job, last, &products, error) ||
+    if ((last >= TW_STAGE_ASSESS && !tw_agree(!tw_is_root() || tw_check_late_files(job->given, error), error)) ||
+        !make_model(job, last, &products, error) ||
         (last >= TW_STAGE_PREDICT && job->region && !make_map(job, &products, error)))
         return false;
     if (last >= TW_STAGE_ASSESS && products.map &&
@@ -149,8 +151,12 @@ static bool run_job(TwJob *job, TwStage last, GError **error)
         tw_folder_has(job->folder, last < TW_STAGE_PREDICT ? "mosaic.h5" : "report.html"))
         tw_warn("%s still holds the %s of an earlier run; `tilewood run` brings it up to date", job->folder->path,
                 last < TW_STAGE_PREDICT ? "map" : "report");
+    if (last >= TW_STAGE_ASSESS && tw_is_root())
+        tw_folder_warn_of_models(job->folder);
+    bool beside_run = last == TW_STAGE_FEATURES && tw_is_root() && tw_folder_has(job->folder, "report.html");
+    tw_broadcast(&beside_run, sizeof beside_run); /* then the summary stays that of the map */
     if ((last >= TW_STAGE_ASSESS && !assess(job, &products, error)) ||
-        !tw_stage_summary(job, tw_choice(TW_STAGE_NAMES, (int)last), last >= TW_STAGE_ASSESS, error))
+        (!beside_run && !tw_stage_summary(job, tw_choice(TW_STAGE_NAMES, (int)last), last >= TW_STAGE_ASSESS, error)))
         return false;
     tidy_up(job, last);
     if (products.map)
@@ -206,8 +212,10 @@ bool tw_run_stages(const TwConfig *config, TwStage last, GError **error)
                                      : NULL;
     if (!folder)
         return false;
-    if (tw_is_root())
+    if (tw_is_root()) {
+        tw_folder_note_inputs(folder, config->values);
         tw_status_begin(folder);
+    }
     g_autoptr(GError) failure = NULL;
     bool finished = run_until_sound(config, folder, last, &failure);
     if (tw_is_root())

@@ -1,5 +1,6 @@
 /* Labels the blocks that have reference, and reads the features of their labelled pixels. */
 #include "base/bytes.h"
+#include "base/message.h"
 #include "base/random.h"
 #include "pipeline/sample.h"
 #include "raster/paths.h"
@@ -198,7 +199,7 @@ static bool collect_table(TwInputs *inputs, GError **error)
     for (size_t row = 0; row < source->table->row_count; row++) {
         tallies[TW_LABELLED] += !isnan(source->values[row]);
         tallies[TW_ABOVE_ZERO] += source->values[row] > 0;
-        tallies[TW_ABOVE_ONE] += source->values[row] > 1.001F;
+        tallies[TW_ABOVE_ONE] += source->values[row] > TW_GREATEST_FRACTION;
     }
     tw_path_stamp(source->first_path, &inputs->samples_key);
     tw_key_add_json(&inputs->samples_key, source->settings);
@@ -242,9 +243,14 @@ bool tw_collect_samples(TwJob *job, TwInputs *inputs, GError **error)
     }
     if (!sample_blocks(&context, error))
         return false;
+    uint64_t labelled = total;
     for (guint i = 0; i < inputs->tasks->len; i++)
         total -= tw_journal_find(job->journals[TW_SAMPLES_JOURNAL], g_array_index(inputs->tasks, TwSampleTask, i).key)
                      ->tallies[TW_LABELLED];
     tw_count_dropped(inputs->reference->dropped, inputs->thinning < 1 ? "thinned" : "in_an_earlier_source", total);
+    if (inputs->thinning == 1 && 4 * total > labelled)
+        tw_warn("%" G_GUINT64_FORMAT " labels are left out because an earlier reference labels the same pixels; put "
+                                     "first the one that should count",
+                total);
     return true;
 }

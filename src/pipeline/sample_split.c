@@ -1,4 +1,5 @@
 /* The hold-out. A pixel's chance comes from its place and the seed, so adding reference elsewhere does not move it. */
+#include "base/message.h"
 #include "base/random.h"
 #include "pipeline/sample.h"
 #include <math.h>
@@ -65,6 +66,23 @@ TwChipSide tw_chip_side(TwChipSplit split, int32_t column, int32_t row)
                                                                                : TW_CHIP_TRAINING;
 }
 
+static bool split_by_chips(const TwJob *job, TwChipSplit chips, TwSampleTable *table, GError **error)
+{
+    size_t counts[3] = {0, 0, 0};
+    for (size_t row = 0; row < table->count; row++) {
+        TwChipSide side = tw_chip_side(chips, table->columns[row], table->rows[row]);
+        if (table->sides[row] == TW_HELD_OUT_AREA)
+            continue;
+        table->sides[row] = side == TW_CHIP_HOLDOUT ? TW_HOLDOUT : TW_TRAINING;
+        counts[side]++;
+    }
+    if (counts[TW_CHIP_HOLDOUT] == 0 && chips.holdout > 0)
+        tw_warn("there is no hold-out: the reference lies in too few chips; lower chips.size");
+    return counts[TW_CHIP_TRAINING] > 0 || table->count == 0 ||
+           tw_config_fail(job->given, "chips.size", error,
+                          "the reference lies in too few chips to leave one to train on; lower this");
+}
+
 bool tw_split_samples(const TwJob *job, TwSampleTable *table, size_t class_count, GError **error)
 {
     const json_t *values = job->given->values;
@@ -77,13 +95,8 @@ bool tw_split_samples(const TwJob *job, TwSampleTable *table, size_t class_count
                               by_column ? "with validation.group, split by `group` or `pixel`"
                                         : "name the column in validation.group");
     TwChipSplit chips = tw_chip_split(job);
-    for (size_t row = 0; chips.side > 0 && row < table->count; row++)
-        if (table->sides[row] != TW_HELD_OUT_AREA)
-            table->sides[row] = tw_chip_side(chips, table->columns[row], table->rows[row]) == TW_CHIP_HOLDOUT
-                                    ? TW_HOLDOUT
-                                    : TW_TRAINING;
     if (chips.side > 0)
-        return true;
+        return split_by_chips(job, chips, table, error);
 
     bool ranked = class_count > 0 || by_group;
     g_autofree Lot *lots = ranked ? g_new(Lot, table->count + 1) : NULL;

@@ -6,7 +6,11 @@
 #include <math.h>
 
 /* Columns that say where or what a row is, and so are never features unless `features` names them. */
-#define NOT_FEATURES TW_X_NAMES "|" TW_Y_NAMES "|id|fid|index|system:index|row|column|col|holdout|group|epoch|date|year"
+#define NOT_FEATURES TW_X_NAMES "|" TW_Y_NAMES "|index|system:index|row|column|col|holdout|group|epoch|date|year"
+#define IDENTIFIER_OR_COORDINATE                                                                                       \
+    "^Unnamed|[a-z]I[Dd]$|(?i)(^|[_ .:])(id|fid|oid|objectid|lon|lat|longitude|latitude|easting|northing)([_ "         \
+    ".]|$)|^(plot|point|site|sample)id$|^(point|pos|utm|loc|coord|cent(er|re|roid))[_ .]?[xy]$|^[xy][_ "               \
+    ".]?(coord|utm|pos)"
 
 typedef struct {
     TwJob *job;
@@ -122,7 +126,8 @@ static json_t *feature_names(const TwInputs *inputs, const TwReferenceSource *so
     const char *group = tw_json_text(inputs->config->values, "validation.group");
     for (int column = 0; column < (int)source->table->column_count; column++) {
         const char *name = tw_table_heading(source->table, column);
-        bool other = !*name || tw_match_choice(name, NOT_FEATURES) || g_str_has_prefix(name, "Unnamed") ||
+        bool other = !*name || tw_match_choice(name, NOT_FEATURES) ||
+                     g_regex_match_simple(IDENTIFIER_OR_COORDINATE, name, 0, 0) ||
                      tw_match_choice(name, tw_json_text(source->settings, "field")) ||
                      (group && tw_match_choice(name, group));
         if (!other && tw_table_is_numeric(source->table, column))

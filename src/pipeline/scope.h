@@ -19,3 +19,9 @@ json_t *tw_feature_names(const TwConfig *config);
 
 /* The epochs that each get a map. There are none if a feature names its epoch, as then one map is made of several. */
 const json_t *tw_mapped_epochs(const TwConfig *config);
+
+/* Fails on settings that this kind of job would ignore. */
+TW_CHECKED bool tw_check_scope(const TwConfig *config, GError **error);
+
+/* Fails, with a line for each, if files are missing that would be needed only once the map is made. */
+TW_CHECKED bool tw_check_late_files(const TwConfig *config, GError **error);

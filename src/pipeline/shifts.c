@@ -147,19 +147,41 @@ static void adopt_shifts(const TwJob *job, TwInputs *inputs)
     tw_key_add(&inputs->shifts_key, inputs->shifts, count * sizeof(TwCurve));
 }
 
-static bool choose_base(const TwInputs *inputs, size_t *base, bool *removed, GError **error)
+json_t *tw_epoch_of_scale(const TwJob *job)
+{
+    if (job->inputs->shift_report)
+        return json_incref(json_object_get(job->inputs->shift_report, "base"));
+    json_auto_t *inputs = job->inputs->graph ? tw_graph_report(job->inputs->graph) : NULL;
+    const char *name = NULL;
+    json_t *input = NULL;
+    json_object_foreach (inputs, name, input)
+        if (tw_json_text(input, "first_date"))
+            return json_sprintf("%ld", (strtol(tw_json_text(input, "first_date"), NULL, 10) +
+                                        strtol(tw_json_text(input, "last_date"), NULL, 10)) /
+                                           2);
+    return NULL;
+}
+
+static bool choose_base(const TwInputs *inputs, const TwTrained *given, size_t *base, bool *removed, GError **error)
 {
     const json_t *values = inputs->config->values;
     const char *text = tw_json_text(values, "harmonise"),
-               *own = tw_json_text(json_array_get(json_object_get(values, "reference"), 0), "epoch");
-    int named = tw_json_index(json_object_get(values, "epochs"), text);
+               *own = given ? tw_json_text(given->description, "epoch")
+                            : tw_json_text(json_array_get(json_object_get(values, "reference"), 0), "epoch");
+    int named = tw_json_index(json_object_get(values, "epochs"), text), trained = tw_find_epoch(inputs->config, own);
     *removed = !tw_match_choice(text, "false|no|off");
-    *base = (size_t)(named >= 0 ? named : MAX(tw_find_epoch(inputs->config, own), 0));
-    return named >= 0 || !*removed || tw_match_choice(text, "true|yes|on") ||
-           tw_config_fail(inputs->config, "harmonise", error, "'%s' is not true, false or one of `epochs`", text);
+    *base = (size_t)(named >= 0 ? named : MAX(trained, 0));
+    if (named >= 0 || !*removed)
+        return true;
+    if (!tw_match_choice(text, "true|yes|on"))
+        return tw_config_fail(inputs->config, "harmonise", error, "'%s' is not true, false or one of `epochs`", text);
+    return trained >= 0 || !given ||
+           tw_config_fail(inputs->config, "harmonise", error,
+                          "the model was trained on none of these epochs; name the one whose imagery is most like that "
+                          "of its training, or set this to false");
 }
 
-bool tw_measure_shifts(TwJob *job, TwInputs *inputs, GError **error)
+bool tw_measure_shifts(TwJob *job, TwInputs *inputs, const TwTrained *given, GError **error)
 {
     size_t epochs = inputs->selections->len, base = 0;
     bool removed = true;
@@ -167,7 +189,7 @@ bool tw_measure_shifts(TwJob *job, TwInputs *inputs, GError **error)
         return true;
     g_autofree bool *keep = g_new(bool, MOST_BLOCKS *epochs);
     Context context = {job, inputs, .keep = keep};
-    if (!choose_base(inputs, &base, &removed, error) || !tw_job_journal(job, TW_FEATURES_JOURNAL, error) ||
+    if (!choose_base(inputs, given, &base, &removed, error) || !tw_job_journal(job, TW_FEATURES_JOURNAL, error) ||
         !tw_job_journal(job, TW_SAMPLES_JOURNAL, error))
         return false;
     choose_blocks(&context);

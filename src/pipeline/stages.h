@@ -15,8 +15,12 @@ json_t *tw_comparison_cases(const TwConfig *config, const json_t *typed, GError 
 /* detail.c: adds a picture of one window as a case maps it. */
 TW_CHECKED bool tw_picture_detail(TwJob *job, const TwInputs *inputs, const TwFit *fit, json_t *labels, GError **error);
 
-/* shifts.c: with several epochs, measures how the features of each differ on stable ground, and sets inputs->shifts. */
-TW_CHECKED bool tw_measure_shifts(TwJob *job, TwInputs *inputs, GError **error);
+/* shifts.c: with several epochs, measures how the features of each differ on stable ground, and sets inputs->shifts.
+ * `given` is a model from elsewhere, or NULL. */
+TW_CHECKED bool tw_measure_shifts(TwJob *job, TwInputs *inputs, const TwTrained *given, GError **error);
+
+/* Not collective. The epoch, or the middle year of a series, whose scale the features are on; or NULL. */
+json_t *tw_epoch_of_scale(const TwJob *job);
 
 /* Not collective. Covers the samples and the settings of the model. */
 TwKey tw_model_key(const TwJob *job, const TwInputs *inputs, const TwConfig *config);

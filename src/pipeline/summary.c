@@ -63,9 +63,9 @@ json_t *tw_grid_json(const TwJob *job)
     const TwGrid *grid = &job->region->grid;
     TwBox box = tw_grid_box(grid, grid->extent);
     return json_pack("{so ss* si si s[ff] s[ffff] si}", "crs", tw_json_string(tw_crs_name(grid->crs)), "unit",
-                     tw_crs_is_geographic(grid->crs)                       ? "degree"
-                     : *grid->crs && tw_pixel_metres(grid) == grid->size_x ? "metre"
-                                                                           : NULL,
+                     tw_crs_is_geographic(grid->crs)                    ? "degree"
+                     : *grid->crs && tw_crs_unit_metres(grid->crs) == 1 ? "metre"
+                                                                        : NULL,
                      "width", grid->extent.width, "height", grid->extent.height, "pixel_size", grid->size_x,
                      grid->size_y, "bounds", box.left, box.bottom, box.right, box.top, "blocks",
                      (int)job->region->blocks->len);

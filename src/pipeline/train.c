@@ -70,6 +70,8 @@ static GPtrArray *finish_model(const Training *training, const TwKey *keys, json
         return tw_fail_null(error, TW_ERROR_FAILED, "%s did not converge on these samples", fit->kind->name);
     json_auto_t *own = tw_describe_model(fit, model, TW_DESCRIBE_FULLY, error);
     json_object_set_new(own, "permutation", describe_ranking(training));
+    json_object_set_new(own, "split", tw_describe_split(fit->samples->table));
+    json_object_set_new(own, "epoch", tw_epoch_of_scale(job));
     g_autofree char *draft = tw_folder_draft(job->folder, training->name);
     if (!own || !tw_model_save(members, own, draft, error) ||
         !tw_folder_publish(job->folder, training->name, training->key, NULL, error))

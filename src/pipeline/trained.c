@@ -58,6 +58,18 @@ static json_t *feature_range(TwColumn column, const uint8_t *sides, size_t count
     return json_pack("[ff]", range[0], range[1]);
 }
 
+json_t *tw_describe_split(const TwSampleTable *table)
+{
+    TwKey pixels = tw_key("pixels"), sides = tw_key("sides");
+    tw_key_add(&pixels, table->columns, table->count * sizeof *table->columns);
+    tw_key_add(&pixels, table->rows, table->count * sizeof *table->rows);
+    tw_key_add(&pixels, table->labels, table->count * sizeof *table->labels);
+    tw_key_add(&sides, table->sides, table->count * sizeof *table->sides);
+    g_autofree char *first = tw_key_to_text(pixels);
+    g_autofree char *second = tw_key_to_text(sides);
+    return json_pack("{ss ss}", "pixels", first, "sides", second);
+}
+
 json_t *tw_describe_model(const TwFit *fit, const TwModel *model, TwDetail detail, GError **error)
 {
     const TwSamples *samples = fit->samples;
@@ -155,6 +167,24 @@ TwTrained *tw_train_alone(const TwFit *fit, TwDetail detail, GError **error)
     return g_steal_pointer(&first);
 }
 
+/* Bands that are only numbered look alike, but files that have changed places with each other give them away. */
+static bool check_files(const TwTrained *trained, const json_t *features, const char *name, GError **error)
+{
+    json_auto_t *then = json_object();
+    json_auto_t *now = json_object();
+    const json_t *moved = NULL;
+    TW_JSON_EACH (own, json_object_get(trained->description, "features")) {
+        const char *before = tw_json_text(own, "file"),
+                   *after = tw_json_text(json_array_get(features, trained->places[own_index]), "file");
+        json_object_set(then, before, json_true());
+        json_object_set(now, after, json_true());
+        moved = g_strcmp0(before, after) != 0 ? own : moved;
+    }
+    return !moved || !json_equal(then, now) ||
+           tw_fail(error, TW_ERROR_USAGE, "%s: was trained on these files in another order: its %s came from %s", name,
+                   tw_json_text(moved, "name"), tw_json_text(moved, "file"));
+}
+
 bool tw_trained_bind(TwTrained *trained, const json_t *features, const char *name, GError **error)
 {
     json_auto_t *places = json_object();
@@ -179,7 +209,8 @@ bool tw_trained_bind(TwTrained *trained, const json_t *features, const char *nam
                 feature, then_text, now_text);
         }
     }
-    return !trained->next || tw_trained_bind(trained->next, features, name, error);
+    return check_files(trained, features, name, error) &&
+           (!trained->next || tw_trained_bind(trained->next, features, name, error));
 }
 
 TwKey tw_trained_key(const TwTrained *trained)

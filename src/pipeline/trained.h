@@ -75,3 +75,6 @@ void tw_trained_novelty(const TwTrained *trained, const TwColumn *features, size
 /* A curve as a list of [x, y]. */
 json_t *tw_curve_to_json(const TwCurve *curve);
 TwCurve tw_curve_from_json(const json_t *knots);
+
+/* Digests of the reference pixels and of their sides, by which a saved model knows its own hold-out. */
+json_t *tw_describe_split(const TwSampleTable *table);

@@ -110,17 +110,26 @@ static bool export_hidden(Context *context, TwMap *map, GError **error)
     return spots && tw_write_objects(spots, "hidden_change", rows, spots->key, error);
 }
 
+/* Classes are crossed between the same epochs as IR-MAD compares. */
+static size_t epoch_of_change(const TwJob *job, const char *key, size_t otherwise)
+{
+    const char *name = tw_json_text_at(tw_json_at(job->config->values, key), 0);
+    int epoch = tw_find_epoch(job->config, name && strchr(name, '@') ? strchr(name, '@') + 1 : name);
+    return epoch < 0 ? otherwise : (size_t)epoch;
+}
+
 bool tw_stage_transitions(TwJob *job, TwMap *map, GError **error)
 {
-    size_t last = job->inputs->selections->len - 1;
-    if (last == 0 || !map->model_classes)
+    size_t count = job->inputs->selections->len;
+    if (count == 1 || !map->model_classes)
         return true;
+    size_t first = epoch_of_change(job, "change.before", 0), last = epoch_of_change(job, "change.after", count - 1);
     tw_job_clock(job, "transitions");
     bool has_change = tw_find_layer(&map->set, "change") >= 0;
     Context context = {
         job,
         map,
-        {tw_job_layer_name(job, "class", 0), tw_job_layer_name(job, "class", last), has_change ? "change" : NULL},
+        {tw_job_layer_name(job, "class", first), tw_job_layer_name(job, "class", last), has_change ? "change" : NULL},
         json_array_size(map->classes)};
     const TwKey *keys = tw_map_keys(job, map, tw_key("transitions " TW_VERSION), context.layers);
     if (!tw_map_blocks(job, "transitions", keys, cross_block, &context, error))
@@ -136,9 +145,9 @@ bool tw_stage_transitions(TwJob *job, TwMap *map, GError **error)
                                                      tw_json_text(row, "from"), " to ", tw_json_text(row, "to")));
     json_object_set_new(
         job->summary, "transitions",
-        json_pack("{ss ss sO}", "from", tw_job_epoch(job, 0), "to", tw_job_epoch(job, last), "areas", rows));
+        json_pack("{ss ss sO}", "from", tw_job_epoch(job, first), "to", tw_job_epoch(job, last), "areas", rows));
     tw_map_add_layer(map, "transition", TW_UINT16, keys,
-                     tw_class_attributes("from the class of the first epoch to that of the last", classes));
+                     tw_class_attributes("from the class of the earlier epoch to that of the later", classes));
     json_auto_t *flags = tw_numbered_classes((const char *[]){"none", "changed within its class", NULL});
     if (has_change)
         tw_map_add_layer(map, "hidden_change", TW_UINT8, keys,

@@ -34,9 +34,7 @@ static const char *equal_area_crs(const TwGrid *grid)
 
 static double square_metres_per_unit(const char *crs)
 {
-    double metres[2];
-    tw_crs_metres_per_unit(crs, 0, metres);
-    return metres[0] * metres[1];
+    return tw_crs_unit_metres(crs) * tw_crs_unit_metres(crs);
 }
 
 static double pixel_area(const TwGrid *grid, int32_t column, int32_t row)

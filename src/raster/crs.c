@@ -169,11 +169,32 @@ TwWindow tw_crs_window(const TwGrid *grid, const char *crs, TwBox box)
     return holds_grid ? tw_window_union(window, grid->extent) : window;
 }
 
+double tw_crs_unit_metres(const char *crs)
+{
+    return *crs ? OSRGetLinearUnits(tw_crs_handle(crs), NULL) : 1;
+}
+
+/* Maps of the whole world on a cylinder stretch far from the equator. Other projections are used where they do not. */
+static bool is_cylindrical(const char *crs)
+{
+    const char *projection = *crs ? OSRGetAttrValue(tw_crs_handle(crs), "PROJECTION", 0) : NULL;
+    return projection && (g_str_has_prefix(projection, "Mercator") || g_str_equal(projection, SRS_PT_EQUIRECTANGULAR) ||
+                          g_str_equal(projection, SRS_PT_CYLINDRICAL_EQUAL_AREA));
+}
+
 void tw_crs_metres_per_unit(const char *crs, double y, double metres[2])
 {
     OGRSpatialReferenceH handle = tw_crs_handle(crs);
+    if (is_cylindrical(crs)) {
+        double longitudes[2] = {0, 1}, latitudes[2] = {y, y + 1};
+        tw_crs_transform(crs, tw_crs_degrees(), 2, longitudes, latitudes);
+        tw_crs_metres_per_unit(tw_crs_degrees(), latitudes[0], metres);
+        metres[0] *= longitudes[1] - longitudes[0];
+        metres[1] *= latitudes[1] - latitudes[0];
+        return;
+    }
     if (!tw_crs_is_geographic(crs)) {
-        metres[0] = metres[1] = handle ? OSRGetLinearUnits(handle, NULL) : 1;
+        metres[0] = metres[1] = tw_crs_unit_metres(crs);
         return;
     }
     double radians = OSRGetAngularUnits(handle, NULL), major = OSRGetSemiMajor(handle, NULL);
@@ -181,6 +202,17 @@ void tw_crs_metres_per_unit(const char *crs, double y, double metres[2])
     double w2 = 1 - eccentricity2 * pow(sin(y * radians), 2);
     metres[0] = radians * major / sqrt(w2) * cos(y * radians);
     metres[1] = radians * major * (1 - eccentricity2) / (w2 * sqrt(w2));
+}
+
+double tw_crs_grid_north(const char *crs, double x, double y)
+{
+    if (!*crs || tw_crs_is_geographic(crs))
+        return 0;
+    double longitudes[2] = {x, x}, latitudes[2] = {y, y + 1}, metres[2];
+    tw_crs_transform(crs, tw_crs_degrees(), 2, longitudes, latitudes);
+    tw_crs_metres_per_unit(tw_crs_degrees(), latitudes[0], metres);
+    return atan2(remainder(longitudes[1] - longitudes[0], 360) * metres[0], (latitudes[1] - latitudes[0]) * metres[1]) *
+           180 / G_PI;
 }
 
 /* Projections that CF has a name for. Readers take any other from crs_wkt. */

@@ -43,6 +43,12 @@ void *tw_crs_transformation(const char *from, const char *to);
 /* The pixels of `grid` that a box in another CRS may touch. Empty if it lies where the grid's CRS does not reach. */
 TwWindow tw_crs_window(const TwGrid *grid, const char *crs, TwBox box);
 
+/* The unit of a projected CRS, or 1. */
+double tw_crs_unit_metres(const char *crs);
+
+/* Where the y axis points at a place, in degrees clockwise from true north. */
+double tw_crs_grid_north(const char *crs, double x, double y);
+
 /* Metres on the ground for one unit of x and of y, at a given y. */
 void tw_crs_metres_per_unit(const char *crs, double y, double metres[2]);
 

@@ -1,6 +1,7 @@
 #include "raster/dataset.h"
 
 #include "base/meter.h"
+#include "base/text.h"
 #include "raster/crs.h"
 #include "raster/library.h"
 #include "raster/paths.h"
@@ -8,6 +9,7 @@
 #include <cpl_string.h>
 #include <gdal.h>
 #include <gdal_utils.h>
+#include <gdal_vrt.h>
 #include <math.h>
 
 enum { LARGEST_BLOCK = 512 << 20 };
@@ -16,6 +18,7 @@ struct TwDataset {
     char *path;
     GDALDatasetH handle;
     TwDataset *warped_from;
+    GDALDatasetH masked; /* between the two, or NULL */
     float nodata;
 };
 
@@ -61,6 +64,8 @@ void tw_dataset_close(TwDataset *dataset)
 {
     if (dataset->handle)
         GDALClose(dataset->handle);
+    if (dataset->masked)
+        GDALClose(dataset->masked);
     if (dataset->warped_from)
         tw_dataset_close(dataset->warped_from);
     g_free(dataset->path);
@@ -82,6 +87,22 @@ static double band_nodata(GDALRasterBandH band)
     int has_nodata = 0;
     double nodata = GDALGetRasterNoDataValue(band, &has_nodata);
     return has_nodata ? nodata : NAN;
+}
+
+static double band_unit(GDALRasterBandH band)
+{
+    static const struct {
+        const char *names;
+        double metres;
+    } UNITS[] = {{"m|metre|metres|meter|meters", 1},
+                 {"dm", 0.1},
+                 {"cm|centimetre|centimetres|centimeter|centimeters", 0.01},
+                 {"mm", 0.001},
+                 {"ft|foot|feet|us survey foot|ftus|us-ft|foot us", 0.3048}};
+    for (size_t i = 0; i < G_N_ELEMENTS(UNITS); i++)
+        if (tw_match_choice(GDALGetRasterUnitType(band), UNITS[i].names))
+            return UNITS[i].metres;
+    return 0;
 }
 
 static TwSampleKind samples_of(GDALDataType type)
@@ -124,6 +145,7 @@ bool tw_dataset_header(TwDataset *dataset, const char *crs, TwHeader *header, GE
     header->scale = GDALGetRasterScale(band, NULL);
     header->offset = GDALGetRasterOffset(band, NULL);
     header->nodata = band_nodata(band);
+    header->unit = band_unit(band);
 
     static const double UNPLACED[6] = {0, 1, 0, 0, 0, 1};
     double *t = header->transform;
@@ -163,7 +185,8 @@ TwKey tw_dataset_stamp(TwDataset *dataset)
     tw_key_add_text(&stamp, CPLGetFilename(dataset->path));
     for (int i = 0; i < GDALGetRasterCount(dataset->handle); i++) {
         GDALRasterBandH band = band_handle(dataset, i);
-        double meaning[3] = {band_nodata(band), GDALGetRasterScale(band, NULL), GDALGetRasterOffset(band, NULL)};
+        double meaning[] = {band_unit(band), band_nodata(band), GDALGetRasterScale(band, NULL),
+                            GDALGetRasterOffset(band, NULL)};
         TW_KEY_ADD(&stamp, meaning);
     }
     return stamp;
@@ -275,6 +298,22 @@ static double magnification(const TwHeader *header, const TwGrid *grid)
     return ratio > 0 ? ratio : 1;
 }
 
+/* The warper takes one nodata value, so this view turns the one that the user gave into the file's own. */
+static GDALDatasetH merge_nodata(const TwDataset *dataset, const TwHeader *header)
+{
+    GDALDatasetH view = VRTCreate(header->width, header->height);
+    double transform[6];
+    GDALSetGeoTransform(view, memcpy(transform, header->transform, sizeof transform));
+    for (int i = 0; i < header->band_count; i++) {
+        GDALRasterBandH band = band_handle(dataset, i);
+        GDALAddBand(view, GDALGetRasterDataType(band), NULL);
+        GDALSetRasterNoDataValue(GDALGetRasterBand(view, i + 1), band_nodata(band));
+        VRTAddComplexSource(GDALGetRasterBand(view, i + 1), band, 0, 0, header->width, header->height, 0, 0,
+                            header->width, header->height, 0, 1, dataset->nodata);
+    }
+    return view;
+}
+
 TwDataset *tw_dataset_warp(TwDataset *dataset, const TwHeader *header, const TwGrid *grid, const char *method,
                            GError **error)
 {
@@ -290,14 +329,17 @@ TwDataset *tw_dataset_warp(TwDataset *dataset, const TwHeader *header, const TwG
     if (!tw_crs_same(header->grid.crs, grid->crs))
         arguments = CSLInsertStrings(arguments, -1,
                                      (char *[]){"-s_srs", (char *)header->grid.crs, "-t_srs", (char *)grid->crs, NULL});
-    if (!isnan(dataset->nodata))
+    int declared = 0;
+    GDALGetRasterNoDataValue(band_handle(dataset, 0), &declared);
+    if (!isnan(dataset->nodata) && !declared)
         arguments = CSLAppendPrintf(CSLAddString(arguments, "-srcnodata"), "%.9g", dataset->nodata);
     GDALWarpAppOptions *options = GDALWarpAppOptionsNew(arguments, NULL);
     g_autoptr(TwDataset) view = g_new0(TwDataset, 1);
     view->path = g_strdup(dataset->path);
     view->warped_from = dataset;
     view->nodata = NAN;
-    view->handle = GDALWarp("", NULL, 1, &dataset->handle, options, NULL);
+    view->masked = !isnan(dataset->nodata) && declared ? merge_nodata(dataset, header) : NULL;
+    view->handle = GDALWarp("", NULL, 1, view->masked ? &view->masked : &dataset->handle, options, NULL);
     GDALWarpAppOptionsFree(options);
     CSLDestroy(arguments);
     if (view->handle)

@@ -20,6 +20,7 @@ typedef struct {
     bool north_up, georeferenced;
     double scale, offset; /* of the first band, as stored with it */
     double nodata;        /* NaN if there is none */
+    double unit;          /* in metres, if the first band declares a length; otherwise 0 */
     TwKey stamp;          /* changes when the file does */
 } TwHeader;
 

@@ -1,5 +1,6 @@
 #include "raster/paths.h"
 
+#include "base/files.h"
 #include "base/meter.h"
 #include "base/text.h"
 #include "raster/library.h"
@@ -66,8 +67,18 @@ static bool list_local(const char *path, TwEntryFunction visit, void *context, G
     return cause == 0 || tw_fail(error, TW_ERROR_INPUT, "%s: cannot list the folder: %s", path, g_strerror(cause));
 }
 
+/* GDAL lists a tar file that was cut short as far as it goes, and says nothing. */
+static bool is_cut_short(const char *path)
+{
+    struct stat status;
+    return g_str_has_prefix(path, "/vsitar/") && tw_path_ends_in(path, ".tar") &&
+           stat(path + strlen("/vsitar/"), &status) == 0 && status.st_size % 512 != 0;
+}
+
 static bool list_virtual(const char *path, TwEntryFunction visit, void *context, GError **error)
 {
+    if (is_cut_short(path))
+        return tw_fail(error, TW_ERROR_INPUT, "%s: is cut short or is no tar file; download it again", path);
     CPLErrorReset();
     VSIDIR *folder = VSIOpenDir(path, 0, NULL);
     size_t count = 0;
@@ -149,6 +160,12 @@ bool tw_path_glob(const char *pattern, GPtrArray *paths, GError **error)
                                           strpbrk(pattern, "*?") ? "no file matches" : "no such file or folder");
 }
 
+static bool is_output(const char *path)
+{
+    g_autofree char *work = g_build_filename(path, TW_WORK_FOLDER, NULL);
+    return g_file_test(work, G_FILE_TEST_IS_DIR);
+}
+
 static bool expand(const char *path, const char *endings, int depth, GPtrArray *paths, GError **error)
 {
     g_autofree char *inside = tw_path_inside_archive(path);
@@ -159,6 +176,8 @@ static bool expand(const char *path, const char *endings, int depth, GPtrArray *
             g_ptr_array_add(paths, g_strconcat(zipped ? "/vsigzip/" : "", path, NULL));
         return true;
     }
+    if (is_output(path)) /* or a second run would learn from the map of the first */
+        return true;
     if (depth > DEEPEST_FOLDER)
         return tw_fail(error, TW_ERROR_INPUT, "%s: folders nest more than %d deep", path, DEEPEST_FOLDER);
     g_autoptr(GPtrArray) entries = list_matching(inside ? inside : path, "*", error);
@@ -181,7 +200,12 @@ bool tw_path_expand(const char *pattern, const char *endings, GPtrArray *paths, 
         else if (!expand(match, endings, 0, paths, error))
             return false;
     }
-    return paths->len > before || tw_fail(error, TW_ERROR_INPUT, "%s: holds no file that ends in %s", pattern, endings);
+    return paths->len > before ||
+           tw_fail(error, TW_ERROR_INPUT,
+                   is_output(pattern)
+                       ? "%s: is an output folder, which is never searched; name its files, with endings such as %s"
+                       : "%s: holds no file that ends in %s",
+                   pattern, endings);
 }
 
 static void stamp_one(const char *path, TwKey *key)

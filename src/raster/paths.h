@@ -23,7 +23,7 @@ TW_CHECKED bool tw_path_list(const char *folder, TwEntryFunction visit, void *co
 TW_CHECKED bool tw_path_glob(const char *pattern, GPtrArray *paths, GError **error);
 
 /* Appends paths that GDAL opens for each match of a pattern: a .gz file is read in place, and a folder or archive gives
- * its files that have one of the endings. */
+ * its files that have one of the endings. Output folders are passed over. */
 TW_CHECKED bool tw_path_expand(const char *pattern, const char *endings, GPtrArray *paths, GError **error);
 
 /* Adds a file's name, size and time of change to a key, and those of sidecar files that alter its meaning. */

@@ -11,6 +11,8 @@
 #include <gdal_alg.h>
 #include <math.h>
 
+#define TABLE_ENDINGS ".csv|.tsv|.txt|.csv.gz"
+
 static void clear_shape(gpointer shape)
 {
     OGR_G_DestroyGeometry(((TwShape *)shape)->geometry);
@@ -38,13 +40,14 @@ void tw_shapes_free(TwShapes *shapes)
 
 bool tw_is_vector_file(const char *path)
 {
-    if (!tw_path_ends_in(path, ".gpkg"))
-        return tw_path_ends_in(path, TW_SHAPE_ENDINGS "|.csv|.tsv|.txt");
+    if (tw_path_ends_in(path, TABLE_ENDINGS))
+        return true;
     tw_gdal_start();
-    GDALDatasetH handle = GDALOpenEx(path, GDAL_OF_RASTER, NULL, NULL, NULL); /* a GeoPackage may hold either */
-    if (handle)
-        GDALClose(handle);
-    return !handle;
+    GDALDatasetH raster = GDALOpenEx(path, GDAL_OF_RASTER, NULL, NULL, NULL);
+    GDALDatasetH vector = raster ? NULL : GDALOpenEx(path, GDAL_OF_VECTOR, NULL, NULL, NULL);
+    if (raster || vector)
+        GDALClose(raster ? raster : vector);
+    return vector || (!raster && tw_path_ends_in(path, TW_SHAPE_ENDINGS));
 }
 
 static TwWindow pixel_at(const TwGrid *grid, const char *crs, double x, double y)
@@ -109,9 +112,11 @@ static OGRLayerH choose_layer(GDALDatasetH file, const char *path, const char *n
         if (!name || g_ascii_strcasecmp(name, OGR_L_GetName(layer)) == 0)
             chosen = count++ ? NULL : layer;
     }
+    if (names->len == 0)
+        return tw_fail_null(error, TW_ERROR_INPUT,
+                            "%s: holds no points or polygons; save a table of coordinates as CSV", path);
     return chosen ? chosen
-                  : tw_fail_null(error, TW_ERROR_INPUT, "%s: set `layer` to one of its layers: %s", path,
-                                 names->len ? names->str : "it has none");
+                  : tw_fail_null(error, TW_ERROR_INPUT, "%s: set `layer` to one of its layers: %s", path, names->str);
 }
 
 static bool find_fields(OGRLayerH layer, const char *path, const TwShapeQuery *query, int indices[TW_SHAPE_FIELDS],
@@ -132,13 +137,33 @@ static bool find_fields(OGRLayerH layer, const char *path, const TwShapeQuery *q
     return true;
 }
 
+/* Numbers too small for the grid's CRS are degrees. */
+static bool looks_like_degrees(const TwGrid *grid, double farthest)
+{
+    return farthest <= 180 && *grid->crs && !tw_crs_is_geographic(grid->crs);
+}
+
+/* GeoJSON claims degrees whatever it holds, so the config's CRS also counts where the numbers cannot be degrees. */
+static const char *layer_crs(const TwGrid *grid, OGRLayerH layer, const char *given)
+{
+    const char *own = tw_crs_from_handle(OGR_L_GetSpatialRef(layer));
+    OGREnvelope box = {0};
+    if ((*own && !(given && tw_crs_is_geographic(own))) || OGR_L_GetExtent(layer, &box, TRUE) != OGRERR_NONE)
+        return own;
+    OGR_L_ResetReading(layer);
+    double farthest = fmax(fmax(-box.MinX, box.MaxX), fmax(-box.MinY, box.MaxY));
+    if (*own)
+        return farthest > 360 ? given : own;
+    return given ? given : looks_like_degrees(grid, farthest) ? tw_crs_degrees() : own;
+}
+
 static bool read_layer(TwShapes *shapes, GDALDatasetH file, const char *path, const TwShapeQuery *query, GError **error)
 {
     OGRLayerH layer = choose_layer(file, path, query->layer, error);
     int indices[TW_SHAPE_FIELDS];
     if (!layer || !find_fields(layer, path, query, indices, error))
         return false;
-    const char *crs = query->crs ? query->crs : tw_crs_from_handle(OGR_L_GetSpatialRef(layer));
+    const char *crs = layer_crs(&shapes->grid, layer, query->crs);
     tw_key_add_text(&shapes->stamp, crs);
     for (;;) {
         CPLErrorReset();
@@ -161,11 +186,12 @@ static bool read_layer(TwShapes *shapes, GDALDatasetH file, const char *path, co
 /* Degrees need no `crs`: columns are known for them by their names, or by numbers too small for the grid's. */
 static const char *table_crs(const TwGrid *grid, const TwTable *table, int x_column, const double *x, const double *y)
 {
-    bool small = !tw_crs_is_geographic(grid->crs) && *grid->crs;
+    double farthest = 0;
     for (size_t row = 0; row < table->row_count; row++)
-        small &= !(fabs(x[row]) > 180 || fabs(y[row]) > 180);
-    bool named = g_ascii_tolower(*tw_table_heading(table, x_column)) == 'l';
-    return named || small ? tw_crs_degrees() : grid->crs;
+        farthest = fmax(farthest, fmax(fabs(x[row]), fabs(y[row])));
+    bool named = g_regex_match_simple("(^|[^a-z])(lon|long|lng)($|[^a-z])|longitude", tw_table_heading(table, x_column),
+                                      G_REGEX_CASELESS, 0);
+    return named || looks_like_degrees(grid, farthest) ? tw_crs_degrees() : grid->crs;
 }
 
 static bool read_table(TwShapes *shapes, const char *path, const TwShapeQuery *query, GError **error)
@@ -218,7 +244,7 @@ bool tw_shapes_read(TwShapes *shapes, const char *path, const TwShapeQuery *quer
     TW_METER(TW_READING);
     tw_gdal_start();
     tw_path_stamp(path, &shapes->stamp);
-    if (tw_path_ends_in(path, ".csv|.tsv|.txt|.csv.gz"))
+    if (tw_path_ends_in(path, TABLE_ENDINGS))
         return read_table(shapes, path, query, error);
     CPLErrorReset();
     GDALDatasetH file = GDALOpenEx(path, GDAL_OF_VECTOR | GDAL_OF_VERBOSE_ERROR, NULL, NULL, NULL);

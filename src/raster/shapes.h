@@ -6,7 +6,7 @@
 #include "raster/table.h"
 
 /* What to look for in a folder or archive. */
-#define TW_SHAPE_ENDINGS ".gpkg|.shp|.geojson|.json|.kml|.kmz|.gml|.fgb|.sqlite|.gdb|.tab|.gpx"
+#define TW_SHAPE_ENDINGS ".gpkg|.shp|.geojson|.json|.kml|.kmz|.gml|.fgb|.sqlite|.gdb|.tab|.mif|.gpx|.geojsonl"
 #define TW_X_NAMES "longitude|lon|long|lng|x|easting"
 #define TW_Y_NAMES "latitude|lat|y|northing"
 

@@ -80,10 +80,11 @@ static TwWindow cells_under(const TwHeader *header, const double x[4], const dou
 }
 
 /* Applies the rule's nodata, scale and range. False if no cell holds anything. */
-static bool screen_cells(const TwSurveyRule *rule, float *cells, size_t count)
+static bool screen_cells(const TwSurveyRule *rule, const TwHeader *header, float *cells, size_t count)
 {
     int any = 0;
     TwSurveyRule own = *rule;
+    own.scale *= own.unit > 0 && header->unit > 0 ? (float)header->unit / own.unit : 1;
     for (size_t i = 0; i < count; i++) {
         float value = cells[i] * own.scale;
         value = value < own.least ? -INFINITY : value;
@@ -131,7 +132,7 @@ static bool probe_raster(Patch *patch, Open *open, GError **error)
     g_autofree float *cells = g_new(float, tw_window_pixels(window));
     if (!tw_dataset_read(open->dataset, &patch->rule->band, 1, window, cells, error))
         return false;
-    if (screen_cells(patch->rule, cells, tw_window_pixels(window)))
+    if (screen_cells(patch->rule, &open->raster->header, cells, tw_window_pixels(window)))
         probe_cells(patch, x, y, cells, window);
     return true;
 }

@@ -13,6 +13,7 @@ typedef struct {
     int band;
     float nodata;          /* besides that of the file; may be NaN */
     float scale;           /* applied before all that follows */
+    float unit;            /* in metres, to convert rasters to that declare another; 0 for none */
     float least, greatest; /* values outside are flags, not measurements */
     float threshold;       /* for TW_SURVEY_PERCENT_ABOVE: a cell counts if it is at or above this */
     float min_share;       /* of a pixel's points that must have a value */

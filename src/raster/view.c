@@ -38,7 +38,7 @@ TwView *tw_view_new(const char *path, GBytes *header, const char *crs, json_t **
     view->header.grid.crs = crs && !*own && view->header.georeferenced ? crs : own;
     if (bands)
         *bands = json_array();
-    while (bands && cursor.left > 0) {
+    for (int band = 0; bands && band < view->header.band_count; band++) {
         json_t *name = tw_json_string(tw_take_text(&cursor));
         double wavelength = NAN;
         TW_TAKE(&cursor, wavelength);
@@ -55,22 +55,32 @@ void tw_view_free(TwView *view)
     g_free(view);
 }
 
+/* Software that knows no place on the ground writes coordinates that count the pixels. */
+static bool counts_pixels(const TwGrid *grid)
+{
+    return !*grid->crs && grid->size_x == 1 && grid->size_y == 1 && fabs(grid->left) <= 1;
+}
+
 /* Without a CRS on both sides, all that relates two rasters is the same size or the same coordinates. */
 static bool relate_without_crs(TwView *view, const TwGrid *whole, GError **error)
 {
     TwHeader *header = &view->header;
     bool same_size = header->width == whole->extent.width && header->height == whole->extent.height;
-    bool overlaps =
-        header->georeferenced &&
-        tw_window_meets(tw_grid_window(whole, tw_grid_box(&header->grid, header->grid.extent)), whole->extent);
-    if (overlaps && !*header->grid.crs && !*whole->crs)
+    TwWindow place = tw_grid_window(whole, tw_grid_box(&header->grid, header->grid.extent));
+    if (header->georeferenced && tw_window_meets(place, whole->extent) && !*header->grid.crs && !*whole->crs)
         return true;
+    const char *lacking = *header->grid.crs ? "the map has" : "it has";
     if (!same_size)
         return tw_fail(error, TW_ERROR_INPUT,
                        "%s: %s no CRS, so their sizes must match, but it has %d x %d pixels and the map has %d x %d; "
                        "set `crs` if it has coordinates",
-                       view->path, *header->grid.crs ? "the map has" : "it has", header->width, header->height,
-                       whole->extent.width, whole->extent.height);
+                       view->path, lacking, header->width, header->height, whole->extent.width, whole->extent.height);
+    if (!counts_pixels(&header->grid) && !counts_pixels(whole) &&
+        (tw_window_is_empty(place) ||
+         !tw_window_equal(tw_window_intersection(place, tw_window_grow(whole->extent, 1)), place)))
+        return tw_fail(error, TW_ERROR_INPUT,
+                       "%s: %s no CRS, and their coordinates differ though their sizes match; set `crs`", view->path,
+                       lacking);
     header->grid = *whole;
     header->north_up = true;
     tw_grid_transform(whole, header->transform);
@@ -90,7 +100,8 @@ bool tw_view_place(TwView *view, const TwGrid *grid, const TwGrid *whole, const 
     TwWindow reach = tw_crs_window(&view->grid, header->grid.crs, tw_grid_box(&header->grid, header->grid.extent));
     bool finer = (double)header->width * header->height > 2 * (double)tw_window_pixels(reach);
     view->reach = tw_window_is_empty(reach) ? reach : tw_window_grow(reach, 2);
-    view->method = method ? method : finer ? "average" : "bilinear";
+    /* The phase of radar is random from pixel to pixel, so a mean of complex values loses their power. */
+    view->method = method ? method : header->samples == TW_SAMPLES_COMPLEX ? "near" : finer ? "average" : "bilinear";
     return true;
 }
 

@@ -29,7 +29,8 @@ void tw_view_free(TwView *view);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TwView, tw_view_free)
 
 /* Finds where the raster lies on a grid. One with no CRS must have the size of `whole`, the grid before any cropping.
- * `method` is near, bilinear or average, or NULL to average finer rasters and interpolate others. */
+ * `method` is near, bilinear or average, or NULL to average finer rasters and interpolate others that are not complex.
+ */
 TW_CHECKED bool tw_view_place(TwView *view, const TwGrid *grid, const TwGrid *whole, const char *method,
                               GError **error);
 

@@ -45,6 +45,9 @@ static void add_advice(TwPage *page, const json_t *accuracy)
     else
         tw_html(page, "<p>There is no spatial figure here. The random hold-out lies next to training pixels, so it "
                       "flatters the map wherever there is no reference.");
+    if (tw_json_text(page->summary, "config.model.path"))
+        tw_html(page,
+                " The model was trained in another run, so these figures hold only if it has not seen this reference.");
     double p = tw_json_number(accuracy, "holdout.p", NAN);
     if (!isnan(p))
         tw_html(page, p < 1e-4 ? " On the hold-out, r has p &lt; 0.0001." : " On the hold-out, r has p = %.2g.", p);
@@ -70,7 +73,7 @@ static void add_value_charts(TwPage *page, const json_t *accuracy)
     tw_html(page, "</div>");
     if (json_object_get(accuracy, "correction"))
         tw_html(page,
-                "<p>Trees pull values towards the middle: too high at the low end, too low at the high end. The "
+                "<p>Models tend to pull values towards the middle. The "
                 "correction, which is %s, counters that and takes the RMSE from %s to %s.</p>\n",
                 applied ? "applied" : "not applied", tw_figure(accuracy, "correction.without.rmse"),
                 tw_figure(accuracy, "correction.with.rmse"));

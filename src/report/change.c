@@ -64,7 +64,7 @@ static void add_matrix(TwPage *page, const json_t *transitions)
     tw_html(page, "<h3>Transitions</h3>");
     tw_html_table(page, rows);
     if (json_object_get(transitions, "hidden"))
-        tw_html(page, "<p>IR-MAD also finds %s spots, of %s ha in all, that changed but kept their class.</p>",
+        tw_html(page, "<p>Spots where IR-MAD finds change but the class stayed the same: %s, of %s ha in all.</p>",
                 tw_figure(transitions, "hidden.spots"), tw_figure(transitions, "hidden.area_ha"));
 }
 

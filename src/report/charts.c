@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { WIDTH = 440, LEFT = 56, RIGHT = 424, TOP = 12, UNDER = 44, MOST_MARKED_POINTS = 30 };
+enum { WIDTH = 440, LEFT = 52, RIGHT = 424, TOP = 30, UNDER = 44, MOST_MARKED_POINTS = 30 };
 
 typedef struct {
     TwPage *page;
@@ -31,8 +31,8 @@ static GArray *find_ticks(const TwAxis *axis)
 {
     GArray *ticks = g_array_new(FALSE, FALSE, sizeof(double));
     double span = axis->greatest - axis->least, power = pow(10, floor(log10(span / 4)));
-    double step = axis->names ? 1 : power * (span / 4 >= 5 * power ? 5 : span / 4 >= 2 * power ? 2 : 1);
-    step *= !axis->names && span / step > 7 ? 2 : 1;
+    double step = power * (span / 4 >= 5 * power ? 5 : span / 4 >= 2 * power ? 2 : 1);
+    step *= span / step > 7 ? 2 : 1;
     for (int i = 0; i < 60; i++) {
         int decade = i / 2;
         double tick = axis->logarithmic ? pow(10, floor(log10(axis->least)) + decade) * (i % 2 ? 3 : 1)
@@ -57,21 +57,15 @@ static Chart begin_chart(TwPage *page, const char *caption, TwAxis x, TwAxis y, 
     }
     for (guint i = 0; i < across->len; i++) {
         double tick = g_array_index(across, double, i) + 0.0, at = x_of(&chart, tick);
-        g_autofree char *label =
-            x.names ? g_strdup(tw_json_text_at(x.names, (size_t)tick)) : g_strdup_printf("%g", tick);
-        g_autofree char *fitting =
-            g_utf8_substring(label, 0, MIN(g_utf8_strlen(label, -1), 56 / (glong)across->len + 2));
         tw_html(page,
-                "<path class=\"axis\" d=\"M%.1f %.0fv4\"/><text x=\"%.1f\" y=\"%.0f\" text-anchor=\"middle\">%s</text>",
-                at, chart.bottom, at, chart.bottom + 17, x.names ? fitting : label);
+                "<path class=\"axis\" d=\"M%.1f %.0fv4\"/><text x=\"%.1f\" y=\"%.0f\" text-anchor=\"middle\">%g</text>",
+                at, chart.bottom, at, chart.bottom + 17, tick);
     }
     tw_html(page,
             "<path class=\"axis\" d=\"M%d %.0fH%d\"/><text class=\"title\" x=\"%d\" y=\"%d\" "
             "text-anchor=\"middle\">%s</text>",
             LEFT, chart.bottom, RIGHT, (LEFT + RIGHT) / 2, height - 7, x.title);
-    tw_html(page,
-            "<text class=\"title\" transform=\"translate(13 %.0f) rotate(-90)\" text-anchor=\"middle\">%s</text>\n",
-            (TOP + chart.bottom) / 2, y.title);
+    tw_html(page, "<text class=\"title\" y=\"14\">%s</text>\n", y.title);
     return chart;
 }
 
@@ -94,7 +88,7 @@ static void fit_axis(TwAxis *axis, json_t *lines, size_t index)
             greatest = fmax(greatest, coordinate(point, index));
         }
     }
-    double margin = axis->names ? 0.5 : greatest > least ? (greatest - least) * 0.06 : fabs(least) * 0.01 + 0.01;
+    double margin = greatest > least ? (greatest - least) * 0.06 : fabs(least) * 0.01 + 0.01;
     axis->least = least > greatest ? 0 : axis->logarithmic ? least / 1.2 : least - margin;
     axis->greatest = least > greatest ? 1 : axis->logarithmic ? greatest * 1.2 : greatest + margin;
 }
@@ -117,21 +111,69 @@ static void draw_line(const Chart *chart, const json_t *points, uint32_t colour)
     tw_html(chart->page, "<polyline points=\"%s\" stroke=\"#%06x\"/>\n", line->str, colour);
 }
 
+/* A line that is named after a class has the colour of that class on the map. */
+static uint32_t line_colour(const TwPage *page, const char *name, size_t index)
+{
+    TW_JSON_EACH (class, page->classes) {
+        if (!tw_json_is(class, "name", name))
+            continue;
+        g_auto(TwLegend) legend = tw_class_legend(page->classes);
+        return legend.colours[tw_json_integer(class, "code", 0)];
+    }
+    return tw_series_colour(index);
+}
+
+static void end_with_legend(TwPage *page, json_t *lines)
+{
+    const char *name = NULL;
+    json_t *points = NULL;
+    size_t index = 0;
+    tw_html(page, "<div class=\"legend\">");
+    json_object_foreach (json_object_size(lines) > 1 ? lines : NULL, name, points)
+        tw_html(page, "<span><i style=\"background:#%06x\"></i>%s</span>", line_colour(page, name, index++), name);
+    tw_html(page, "</div></figure>\n");
+}
+
 void tw_line_chart(TwPage *page, const char *caption, TwAxis x, TwAxis y, json_t *lines)
 {
     fit_axis(&x, lines, 0);
     fit_axis(&y, lines, 1);
-    Chart chart = begin_chart(page, caption, x, y, 320);
+    Chart chart = begin_chart(page, caption, x, y, 330);
     const char *name = NULL;
     json_t *points = NULL;
     size_t index = 0;
     json_object_foreach (lines, name, points)
-        draw_line(&chart, points, tw_series_colour(index++));
-    tw_html(page, "</svg><div class=\"legend\">");
-    index = 0;
-    json_object_foreach (json_object_size(lines) > 1 ? lines : NULL, name, points)
-        tw_html(page, "<span><i style=\"background:#%06x\"></i>%s</span>", tw_series_colour(index++), name);
-    tw_html(page, "</div></figure>\n");
+        draw_line(&chart, points, line_colour(page, name, index++));
+    tw_html(page, "</svg>");
+    end_with_legend(page, lines);
+}
+
+void tw_dot_chart(TwPage *page, const char *caption, const json_t *labels, json_t *lines)
+{
+    TwAxis axis = {0};
+    fit_axis(&axis, lines, 1);
+    g_autoptr(GArray) ticks = find_ticks(&axis);
+    tw_html(page, "<figure><figcaption>%s</figcaption><div class=\"dots\">", caption);
+    TW_JSON_EACH (label, labels) {
+        const char *name = NULL;
+        json_t *points = NULL;
+        size_t index = 0;
+        tw_html(page, "<span>%s</span><div>", json_string_value(label));
+        json_object_foreach (lines, name, points) {
+            uint32_t colour = line_colour(page, name, index++);
+            TW_JSON_EACH (point, points)
+                if (coordinate(point, 0) == (double)label_index && !isnan(coordinate(point, 1)))
+                    tw_html(page, "<i title=\"%.4g\" style=\"left:%.1f%%;background:#%06x\"></i>", coordinate(point, 1),
+                            100 * share_along(&axis, coordinate(point, 1)), colour);
+        }
+        tw_html(page, "</div>\n");
+    }
+    tw_html(page, "<span></span><p>");
+    for (guint i = 0; i < ticks->len; i += (ticks->len + 3) / 4)
+        tw_html(page, "<b style=\"left:%.1f%%\">%g</b>", 100 * share_along(&axis, g_array_index(ticks, double, i)),
+                g_array_index(ticks, double, i));
+    tw_html(page, "</p></div>");
+    end_with_legend(page, lines);
 }
 
 void tw_density_chart(TwPage *page, const char *caption, const json_t *density, const char *quantity)
@@ -143,7 +185,7 @@ void tw_density_chart(TwPage *page, const char *caption, const json_t *density, 
     g_autofree char *reference = g_strconcat("Reference ", quantity, NULL);
     g_autofree char *mapped = g_strconcat("Mapped ", quantity, NULL);
     Chart chart =
-        begin_chart(page, caption, (TwAxis){reference, least, greatest}, (TwAxis){mapped, least, greatest}, 320);
+        begin_chart(page, caption, (TwAxis){reference, least, greatest}, (TwAxis){mapped, least, greatest}, 330);
     double width = (double)(RIGHT - LEFT) / (double)bins, height = (chart.bottom - TOP) / (double)bins;
     TW_JSON_EACH (count, counts)
         most = fmax(most, json_number_value(count));

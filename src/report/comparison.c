@@ -11,7 +11,7 @@ static const char *label_of(const json_t *row, const char *key)
     return json_string_value(json_object_get(json_object_get(row, "labels"), key));
 }
 
-/* A key's distinct labels, and an axis for them: by value if they are all numbers, and otherwise by name. */
+/* A key's distinct labels, and an axis for them, which has no title unless they are all numbers. */
 static json_t *find_axis(const json_t *rows, const char *key, TwAxis *axis)
 {
     json_t *labels = json_array();
@@ -24,17 +24,21 @@ static json_t *find_axis(const json_t *rows, const char *key, TwAxis *axis)
         least = fmin(least, number);
         greatest = fmax(greatest, number);
     }
-    *axis =
-        (TwAxis){key, .logarithmic = numeric && least > 0 && greatest > 20 * least, .names = numeric ? NULL : labels};
+    *axis = (TwAxis){numeric ? key : NULL, .logarithmic = numeric && least > 0 && greatest > 20 * least};
     return labels;
 }
 
+static double merit(const json_t *row)
+{
+    return tw_json_number(row, "inner.overall", -tw_json_number(row, "inner.rmse", 0));
+}
+
 /* A line for each combination of the other keys. If that makes too many, one line of the best of each label. */
-static json_t *make_lines(const json_t *rows, const char *key, const TwAxis *axis, size_t label_count,
+static json_t *make_lines(const json_t *rows, const char *key, const TwAxis *axis, const json_t *labels,
                           const char *figure)
 {
     json_t *lines = json_object(), *label = NULL;
-    bool best_only = json_array_size(rows) / label_count > (axis->names ? 6 : MOST_LINES);
+    bool best_only = json_array_size(rows) / json_array_size(labels) > (axis->title ? MOST_LINES : 6);
     TW_JSON_EACH (row, rows) {
         g_autoptr(GString) name = g_string_new("");
         const char *other = NULL;
@@ -44,10 +48,9 @@ static json_t *make_lines(const json_t *rows, const char *key, const TwAxis *axi
                 g_string_append_printf(name, "%s%s", name->len ? ", " : "", json_string_value(label));
         TW_JSON_EACH (rival, best_only ? rows : NULL)
             beaten |= g_str_equal(label_of(rival, key), label_of(row, key)) &&
-                      tw_json_number(rival, "inner.overall", -tw_json_number(rival, "inner.rmse", 0)) >
-                          tw_json_number(row, "inner.overall", -tw_json_number(row, "inner.rmse", 0));
-        double x = tw_json_index(axis->names, label_of(row, key));
-        if (beaten || (!axis->names && !tw_parse_number(label_of(row, key), &x)))
+                      (merit(rival) > merit(row) || (merit(rival) == merit(row) && rival_index < row_index));
+        double x = tw_json_index(labels, label_of(row, key));
+        if (beaten || (axis->title && !tw_parse_number(label_of(row, key), &x)))
             continue;
         if (!json_object_get(lines, name->str))
             json_object_set_new(lines, name->str, json_array());
@@ -64,7 +67,7 @@ static json_t *make_lines(const json_t *rows, const char *key, const TwAxis *axi
 static void add_charts(TwPage *page, const json_t *rows)
 {
     static const char *const FIGURES[2][2][2] = {{{"r", "r"}, {"rmse", "RMSE"}},
-                                                 {{"overall", "Overall accuracy"}, {"kappa", "Kappa"}}};
+                                                 {{"overall", "Overall accuracy"}, {"mean_iou", "Mean IoU"}}};
     const char *key = NULL;
     json_t *unused = NULL;
     tw_html(page, "<div class=\"figures\">");
@@ -72,13 +75,16 @@ static void add_charts(TwPage *page, const json_t *rows)
         json_object_foreach (json_object_get(json_array_get(rows, 0), "labels"), key, unused) {
             TwAxis axis;
             json_auto_t *labels = find_axis(rows, key, &axis);
-            for (int i = 0; i < 2 && (axis.names != NULL) == named && json_array_size(labels) > 1; i++) {
+            for (int i = 0; i < 2 && (axis.title == NULL) == named && json_array_size(labels) > 1; i++) {
                 const char *const *figure = FIGURES[page->classes != NULL][i];
-                json_auto_t *lines = make_lines(rows, key, &axis, json_array_size(labels), figure[0]);
+                json_auto_t *lines = make_lines(rows, key, &axis, labels, figure[0]);
                 bool best_only = json_object_size(lines) * json_array_size(labels) < json_array_size(rows);
                 g_autofree char *caption =
                     g_strdup_printf("%s against %s%s", figure[1], key, best_only ? ", for the best case of each" : "");
-                tw_line_chart(page, caption, axis, (TwAxis){figure[1]}, lines);
+                if (named)
+                    tw_dot_chart(page, caption, labels, lines);
+                else
+                    tw_line_chart(page, caption, axis, (TwAxis){figure[1]}, lines);
             }
         }
     }
@@ -91,12 +97,13 @@ static void add_table(TwPage *page, const json_t *rows)
     TW_JSON_EACH (row, rows) {
         json_t *own = json_copy(json_object_get(row, "labels"));
         json_object_update_new(
-            own, page->classes ? json_pack("{sO? sO? sO?}", "Overall, in training", tw_json_at(row, "inner.overall"),
-                                           "Overall, hold-out", tw_json_at(row, "holdout.overall"), "Kappa",
-                                           tw_json_at(row, "holdout.kappa"))
-                               : json_pack("{sO? sO? sO? sO?}", "RMSE, in training", tw_json_at(row, "inner.rmse"),
-                                           "RMSE, hold-out", tw_json_at(row, "holdout.rmse"), "r",
-                                           tw_json_at(row, "holdout.r"), "Bias", tw_json_at(row, "holdout.bias")));
+            own, page->classes
+                     ? json_pack("{sO? sO? sO? sO?}", "Overall, in training", tw_json_at(row, "inner.overall"),
+                                 "Overall, hold-out", tw_json_at(row, "holdout.overall"), "Kappa",
+                                 tw_json_at(row, "holdout.kappa"), "Mean IoU", tw_json_at(row, "holdout.mean_iou"))
+                     : json_pack("{sO? sO? sO? sO?}", "RMSE, in training", tw_json_at(row, "inner.rmse"),
+                                 "RMSE, hold-out", tw_json_at(row, "holdout.rmse"), "r", tw_json_at(row, "holdout.r"),
+                                 "Bias", tw_json_at(row, "holdout.bias")));
         json_object_set(own, "chosen", json_object_get(row, "chosen"));
         json_array_append_new(table, own);
     }

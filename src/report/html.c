@@ -16,7 +16,7 @@ const char *tw_pretty(double number)
     if (!isfinite(number))
         return "\u2013";
     g_autoptr(GString) text = g_string_new("");
-    bool whole = fabs(number) >= 100 || number == floor(number);
+    bool whole = fabs(number) >= 99.95 || number == floor(number);
     g_string_printf(text, whole ? "%.0f" : fabs(number) < 1e-4 ? "%.2g" : "%#.3g", number);
     for (gssize at = (gssize)text->len - 3; whole && at > (number < 0); at -= 3)
         g_string_insert_c(text, at, ',');

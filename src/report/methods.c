@@ -31,7 +31,59 @@ static const char *cite(Work work, bool cited[WORKS])
     return CITATIONS[work].short_form;
 }
 
-static void describe_series(TwPage *page, const json_t *input, bool cited[WORKS])
+/* "a, b and c". */
+static void list(TwPage *page, const json_t *items)
+{
+    TW_JSON_EACH (item, items) {
+        g_autofree char *text = tw_json_display(item);
+        tw_html(page, "%s%s", item_index == 0 ? "" : item_index + 1 < json_array_size(items) ? ", " : " and ", text);
+    }
+}
+
+static void describe_metrics(TwPage *page, const json_t *series)
+{
+    if (json_array_size(json_object_get(series, "percentiles")) == 0)
+        return;
+    tw_html(page, "They include the percentiles ");
+    list(page, json_object_get(series, "percentiles"));
+    tw_html(page, " of ");
+    list(page, json_object_get(series, "bands"));
+    bool differences = json_object_get(series, "differences") ? tw_json_flag(series, "differences")
+                                                              : !json_object_get(series, "range");
+    tw_html(page, "%s",
+            differences && json_array_size(json_object_get(series, "bands")) > 1
+                ? " and of their normalised differences"
+                : "");
+    TW_JSON_EACH (weeks, json_object_get(series, "weeks"))
+        tw_html(page, "%s %g to %g", weeks_index ? " and" : ", in weeks", json_number_value(json_array_get(weeks, 0)),
+                json_number_value(json_array_get(weeks, 1)));
+    tw_html(page, ". A pixel needed %s observations", tw_figure(series, "min_observations"));
+    if (json_array_size(json_object_get(series, "exclude")) > 0 && !json_object_get(series, "mask") &&
+        !json_object_get(series, "range")) {
+        tw_html(page, " free of ");
+        list(page, json_object_get(series, "exclude"));
+    }
+    tw_html(page, ". ");
+}
+
+static void describe_comparison(TwPage *page, const json_t *rows, bool cited[WORKS])
+{
+    json_auto_t *keys = json_array();
+    const char *key = NULL;
+    json_t *unused = NULL;
+    json_object_foreach (json_object_get(json_array_get(rows, 0), "labels"), key, unused)
+        json_array_append_new(keys, json_string(key));
+    tw_html(page, "The best of %zu cases, which differ in ", json_array_size(rows));
+    list(page, keys);
+    tw_html(page, ", was chosen inside the training pixels. ");
+    TW_JSON_EACH (row, rows) {
+        const char *level = json_string_value(json_object_get(json_object_get(row, "labels"), "series.level"));
+        cited[ROY_NBAR] |= level && g_str_has_prefix(level, "nbar");
+        cited[ROY_WELD] |= g_strcmp0(level, "nbar-weekly") == 0;
+    }
+}
+
+static void describe_series(TwPage *page, const char *name, const json_t *input, bool cited[WORKS])
 {
     const char *level = tw_json_text(input, "level");
     tw_html(page,
@@ -42,6 +94,10 @@ static void describe_series(TwPage *page, const json_t *input, bool cited[WORKS]
             : g_str_equal(level, "toa")      ? "top-of-atmosphere reflectance"
                                              : "surface reflectance",
             tw_json_text(input, "first_date"), tw_json_text(input, "last_date"), cite(EGOROV, cited));
+    describe_metrics(
+        page, g_str_equal(name, "metrics")
+                  ? tw_json_at(page->summary, "config.series")
+                  : json_object_get(json_object_get(tw_json_at(page->summary, "config.layers"), name), "series"));
     if (g_str_equal(level, "nbar-weekly"))
         tw_html(page, "The best observation of each week was chosen by NDVI and brightness temperature (%s). ",
                 cite(ROY_WELD, cited));
@@ -74,12 +130,19 @@ void tw_section_methods(TwPage *page)
     tw_html(page, "<section><h2>Methods</h2><p>");
     json_object_foreach (json_object_get(page->summary, "inputs"), name, input)
         if (tw_json_text(input, "level"))
-            describe_series(page, input, cited);
+            describe_series(page, name, input, cited);
     if (tw_json_flag(page->summary, "shifts.removed"))
         tw_html(page,
                 "The features of each epoch were matched by their quantiles to those of %s, on pixels that had not "
                 "changed. ",
                 tw_json_text(page->summary, "shifts.base"));
+    const json_t *reference = json_array_get(tw_json_at(page->summary, "config.reference"), 0);
+    if (tw_json_is(reference, "type", "canopy-height"))
+        tw_html(page, "Reference cover is the share of canopy height cells at or above %g m. ",
+                tw_json_number(reference, "tree_height.value", 0) *
+                    tw_json_number(reference, "tree_height.metres_per_unit", 1));
+    TW_JSON_EACH (rows, json_object_get(page->summary, "comparison"))
+        describe_comparison(page, rows, cited);
     if (tw_json_at(page->summary, "model.training_pixels") && !tw_json_is(page->summary, "model.kind", "onnx"))
         describe_model(page, json_object_get(page->summary, "model"), cited);
     else if (json_object_get(page->summary, "model"))

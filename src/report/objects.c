@@ -19,11 +19,16 @@ static void add_sizes(TwPage *page, const json_t *classes)
 
 static void add_charts(TwPage *page, const json_t *objects)
 {
-    json_auto_t *line = json_pack("{s[]}", "");
-    TW_JSON_EACH (step, json_object_get(objects, "hypsometry"))
-        json_array_append_new(json_object_get(line, ""),
-                              json_pack("[Of]", json_object_get(step, "area_km2"),
-                                        (tw_json_number(step, "from_m", 0) + tw_json_number(step, "to_m", 0)) / 2));
+    json_t *points = json_array();
+    json_auto_t *line = json_pack("{so}", "", points);
+    double top = NAN;
+    TW_JSON_EACH (step, json_object_get(objects, "hypsometry")) {
+        double from = tw_json_number(step, "from_m", 0), half = (tw_json_number(step, "to_m", 0) - from) / 2;
+        for (int end = 0; from > top + half && end < 2; end++) /* steps with no area are not listed */
+            json_array_append_new(points, json_pack("[if]", 0, end ? from - half : top + half));
+        json_array_append_new(points, json_pack("[Of]", json_object_get(step, "area_km2"), from + half));
+        top = from + 2 * half;
+    }
     tw_html(page, "<div class=\"figures\">");
     if (json_object_get(objects, "hypsometry"))
         tw_line_chart(page, "Hypsometry", (TwAxis){"Area in each step of elevation, km\u00B2"},

@@ -36,11 +36,15 @@ typedef struct {
     const char *title;
     double least, greatest;
     bool logarithmic;
-    const json_t *names; /* of the places 0, 1, ... if the axis has no numbers */
+
 } TwAxis;
 
 /* `lines` has a list of [x, y] under each name. A y axis whose ends are equal is fitted to them. */
 void tw_line_chart(TwPage *page, const char *caption, TwAxis x, TwAxis y, json_t *lines);
+
+/* The same with a row for each label, whose place is x. */
+void tw_dot_chart(TwPage *page, const char *caption, const json_t *labels, json_t *lines);
+
 void tw_density_chart(TwPage *page, const char *caption, const json_t *density, const char *quantity);
 
 /* A number under each name. Takes the bars. */

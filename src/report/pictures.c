@@ -153,7 +153,7 @@ static const struct {
 } FIGURES[] = {
     {"map", NULL, NULL, AS_THE_MAP},
     {"composite", "False-colour composite",
-     "Three of the features; for a series, medians of SWIR1, NIR and red where it has them.", IN_COLOUR},
+     "Medians of SWIR1, NIR and red, or of the series' first three bands if it lacks those.", IN_COLOUR},
     {"difference", "Change", "The last epoch minus the first.", ABOUT_ZERO},
     {"confidence", "Confidence", "", AS_PERCENT},
     {"observations", "Usable observations", "", AS_COUNT},
@@ -161,13 +161,12 @@ static const struct {
     {"novelty", "Novelty", "The share of the features that lie outside their range in training.", AS_PERCENT},
     {"before", "Before", "", IN_COLOUR, true},
     {"after", "After", "", IN_COLOUR, true},
-    {"variates", "MAD variates", "The three most correlated as red, green and blue. Grey is no change.", IN_COLOUR,
-     true},
+    {"variates", "MAD variates", "The most correlated as red, green and blue. Grey is no change.", IN_COLOUR, true},
     {"change", "Change by IR-MAD", "", AS_THE_MAP, true},
-    {"first", "Classes at the first epoch", "", AS_THE_MAP, true},
+    {"first", "Classes at the earlier epoch", "", AS_THE_MAP, true},
     {"transition", "From class to class", "", AS_THE_MAP, true},
-    {"hidden", "Change that the classes hide", "These spots are in hidden_change.gpkg, to be labelled.", AS_THE_MAP,
-     true},
+    {"hidden", "Change that the classes hide", "These spots are in hidden_change.gpkg. Label them in a copy of it.",
+     AS_THE_MAP, true},
 };
 
 static Style style_of(const TwPage *page, const TwPicture *picture, Look look)
@@ -201,9 +200,13 @@ void tw_figures_of_maps(TwPage *page, bool of_change)
         const char *last = find_picture(page, "difference") || find_picture(page, "first")
                                ? tw_json_text_at(epochs, json_array_size(epochs) - 1)
                                : "";
+        const char *note = tw_json_text(json_object_get(page->plots, "notes"), FIGURES[i].name);
         if (picture)
             add_figure(page, picture, (Style[]){style_of(page, picture, FIGURES[i].look)},
-                       FIGURES[i].caption ? FIGURES[i].caption : title, FIGURES[i].note ? FIGURES[i].note : last);
+                       FIGURES[i].caption ? FIGURES[i].caption : title,
+                       note              ? note
+                       : FIGURES[i].note ? FIGURES[i].note
+                                         : last);
     }
     tw_html(page, "</div>\n");
 }

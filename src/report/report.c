@@ -28,8 +28,10 @@ static void add_header(TwPage *page, const char *title)
     add_card(page, "mean change", tw_json_number(summary, "totals.mean_change", NAN), page->cover ? " points" : "");
     add_card(page, "changed", 100 * tw_json_number(summary, "change.changed_share", NAN), " %");
     add_card(page, "objects", tw_json_number(summary, "objects.count", NAN), "");
-    add_card(page, "spatial RMSE", tw_json_number(summary, "accuracy.spatial.rmse", NAN), "");
-    add_card(page, "hold-out RMSE", tw_json_number(summary, "accuracy.holdout.rmse", NAN), "");
+    add_card(page, "IoU with the outlines", 100 * tw_json_number(summary, "objects.agreement.iou", NAN), " %");
+    add_card(page, "spatial RMSE", tw_json_number(summary, "accuracy.spatial.rmse", NAN), page->cover ? " points" : "");
+    add_card(page, "hold-out RMSE", tw_json_number(summary, "accuracy.holdout.rmse", NAN),
+             page->cover ? " points" : "");
     add_card(page, "hold-out r", tw_json_number(summary, "accuracy.holdout.r", NAN), "");
     add_card(page, "spatial accuracy", 100 * tw_json_number(summary, "accuracy.spatial.overall", NAN), " %");
     add_card(page, "hold-out accuracy", 100 * tw_json_number(summary, "accuracy.holdout.overall", NAN), " %");
@@ -47,12 +49,20 @@ static void add_header(TwPage *page, const char *title)
 /* Rows of a name and a number. */
 static json_t *pairs(const char *heading, const char *unit, json_t *numbers)
 {
+    static const char *const WORDINGS[][2] = {{"value_times_ha", "sum of value \u00D7 hectares"},
+                                              {"above_threshold", "at or above the threshold"},
+                                              {"mean_cover", "mean cover (%)"},
+                                              {"holdout", "hold-out"},
+                                              {"_ha_", " (ha) "},
+                                              {"_", " "}};
     json_t *rows = json_array(), *number = NULL;
     const char *name = NULL;
     json_object_foreach (numbers, name, number) {
-        g_autofree char *words = g_strdelimit(g_strdup(name), "_", ' ');
+        g_autoptr(GString) words = g_string_append_c(g_string_new(name), '_');
+        for (size_t i = 0; i < G_N_ELEMENTS(WORDINGS); i++)
+            g_string_replace(words, WORDINGS[i][0], WORDINGS[i][1], 0);
         if (json_is_number(number))
-            json_array_append_new(rows, json_pack("{ss sO}", heading, words, unit, number));
+            json_array_append_new(rows, json_pack("{ss sO}", heading, g_strchomp(words->str), unit, number));
     }
     return rows;
 }
@@ -129,6 +139,16 @@ static void add_series(TwPage *page, const char *name, const json_t *input)
         tw_html_table(page, first_rows(skipped));
 }
 
+static void add_files(TwPage *page, const char *name, const json_t *files)
+{
+    enum { MOST_NAMED = 4 };
+    tw_html(page, "<p><strong>%s</strong>: ", name);
+    for (size_t i = 0; i < MIN(json_array_size(files), MOST_NAMED); i++)
+        tw_html(page, "%s%s", i ? ", " : "", tw_json_text_at(files, i));
+    tw_html(page, json_array_size(files) > MOST_NAMED ? " and %zu more</p>" : "</p>",
+            json_array_size(files) - MOST_NAMED);
+}
+
 static void add_inputs(TwPage *page)
 {
     const char *name = NULL;
@@ -137,11 +157,12 @@ static void add_inputs(TwPage *page)
     json_object_foreach (json_object_get(page->summary, "inputs"), name, input) {
         const json_t *files = json_object_get(input, "files");
         if (files)
-            tw_html(page, "<p><strong>%s</strong>: %s%s</p>", name, tw_json_text_at(files, 0),
-                    json_array_size(files) > 1 ? " and others" : "");
+            add_files(page, name, files);
         else
             add_series(page, name, input);
     }
+    TW_JSON_EACH (source, tw_json_at(page->summary, "config.reference"))
+        add_files(page, "reference", json_object_get(source, "path"));
     tw_html(page, "<div class=\"figures\"><div>");
     if (reference)
         tw_html_table(page, pairs("Reference", "Pixels", reference));

@@ -135,3 +135,70 @@ def test_a_region_reads_only_what_it_covers(tmp_path):
     left, top = CORNER[0] + 30 * 250, CORNER[1] - 30 * 5
     part = features(tmp_path, series=series, region={"box": [left, top - 300, left + 600, top]})["red_p50"]
     np.testing.assert_array_equal(part, whole[5:15, 250:270])
+
+
+def at(column, row=0):
+    return CORNER[0] + 30 * column, CORNER[1] - 30 * row
+
+
+def test_given_and_declared_nodata_both_survive_resampling(tmp_path):
+    heights = np.full((60, 60), 500, "i2")
+    heights[:10, :10], heights[29:40, 29:40] = -9999, 0
+    write_raster(tmp_path / "dem.tif", heights, size=10, nodata=-9999)
+    (found,) = features(tmp_path, layers={"dem": {"path": "dem.tif", "nodata": 0}}, region={"resolution": 30}).values()
+    assert np.nanmin(found) == np.nanmax(found) == 500 and np.isnan(found[1, 1]) and np.isnan(found[11, 11])
+
+
+def test_tiles_may_each_be_a_stack_of_files(tmp_path):
+    bands = RANDOM.random((3, 20, 60), "f4")
+    for band, (tile, first) in [(band, tile) for band in range(3) for tile in (("east", 30), ("west", 0))]:
+        write_raster(tmp_path / f"in/B{band}_{tile}.tif", bands[band, :, first : first + 30], corner=at(first))
+    assert np.array_equal(list(features(tmp_path, ranks=2, layers={"a": "in"}).values()), bands)
+    (tmp_path / "in/B1_west.tif").unlink()
+    assert "other numbers of files or bands" in features(tmp_path, status=1, layers={"a": "in"})
+
+
+def test_files_that_half_overlap_need_a_word(tmp_path):
+    values = RANDOM.random((20, 80), "f4")
+    write_raster(tmp_path / "in/a.tif", values[:, :60])
+    write_raster(tmp_path / "in/b.tif", values[:, 20:], corner=at(20))
+    assert "overlap by 67 %" in features(tmp_path, status=2, layers={"a": "in"})
+    assert np.array_equal(features(tmp_path, layers={"a": {"path": "in", "combine": "tiles"}})["a"], values)
+    assert len(features(tmp_path, layers={"a": {"path": "in", "combine": "bands"}})) == 2
+
+
+def test_coordinates_without_a_crs_are_not_ignored(tmp_path):
+    values = RANDOM.random((30, 40), "f4")
+    write_raster(tmp_path / "a.tif", values)
+    write_raster(tmp_path / "b.tif", values, crs=None)
+    assert np.array_equal(features(tmp_path, layers={"a": "a.tif", "b": "b.tif"})["b"], values)
+    write_raster(tmp_path / "b.tif", values, crs=None, corner=at(20))
+    assert "coordinates differ" in features(tmp_path, status=1, layers={"a": "a.tif", "b": "b.tif"})
+
+
+def test_complex_radar_keeps_its_power_on_another_grid(tmp_path):
+    write_raster(tmp_path / "hh.tif", (RANDOM.normal(size=(200, 200, 2)) @ [1, 1j]).astype("c8"))
+    layers = {"hh": "hh.tif", "power": {"sigma0": "hh", "factor": 0}}
+    (power,) = features(tmp_path, layers=layers, features="power", region={"resolution": 100}).values()
+    assert np.nanmean(power) == pytest.approx(2, rel=0.1)
+
+
+def test_a_mask_in_degrees_needs_no_prj_file(tmp_path):
+    write_raster(tmp_path / "a.tif", RANDOM.random((40, 40), "f4"))
+    ring = transform([at(10, 10), at(30, 10), at(30, 30), at(10, 30), at(10, 10)], ALBERS, "EPSG:4326")
+    polygon = f"POLYGON(({','.join(f'{x} {y}' for x, y in ring)}))"
+    write_shapes(tmp_path / "mask.shp", [(polygon, {})], "EPSG:4326", "ESRI Shapefile")
+    (tmp_path / "mask.prj").unlink()
+    assert np.isnan(features(tmp_path, layers={"a": "a.tif"}, region={"mask": "mask.shp"})["a"]).sum() == 400
+    assert "there is none" in features(tmp_path, status=2, layers={"a": "a.tif"}, region={"tiles": "h03v01"})
+
+
+def test_slope_is_true_on_web_mercator(tmp_path):
+    latitude = np.radians(60)
+    corner = transform([(10, 60)], "EPSG:4326", "EPSG:3857")[0]
+    meridian = (1 - 0.00669438) / (1 - 0.00669438 * np.sin(latitude) ** 2) ** 1.5
+    heights = -np.arange(9)[:, None] * np.ones(9) * 30 * np.cos(latitude) * meridian * np.tan(np.radians(30))
+    write_raster(tmp_path / "dem.tif", heights.astype("f4"), corner=tuple(corner), crs="EPSG:3857")
+    layers = {"dem": "dem.tif", "slope": {"terrain": "dem", "measures": "slope"}}
+    (slope,) = features(tmp_path, layers=layers, features="slope").values()
+    np.testing.assert_allclose(slope, 30, atol=0.01)

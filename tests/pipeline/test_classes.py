@@ -113,7 +113,7 @@ def test_rules_apply_in_turn(tmp_path):
     assert [each["name"] for each in own["accuracy"]["refined"]["classes"]] == ["rock", "glacier", "Lake"]
     held = np.zeros(classes.shape, bool)
     held[classes < 255] = stored(tmp_path / "out/samples.h5")["holdout"] == 1
-    right = (expected == np.where(classes <= 2, 5, 4))[held & (expected < 255)]
+    right = (expected == np.where(classes <= 2, 5, 4))[held & (expected < 255) & (classes % 2 == 0)]  # undivided
     assert own["accuracy"]["refined"]["overall"] == pytest.approx(right.mean())
 
     assert (

@@ -6,7 +6,19 @@ import numpy as np
 import pytest
 from osgeo import gdal, ogr
 from scipy import ndimage
-from support import CORNER, box, given_classes, patchy, read_shapes, summary, tilewood, write_raster, write_shapes
+from support import (
+    ALBERS,
+    CORNER,
+    box,
+    given_classes,
+    patchy,
+    read_shapes,
+    summary,
+    tilewood,
+    transform,
+    write_raster,
+    write_shapes,
+)
 
 
 def burn(path, shape):
@@ -48,9 +60,11 @@ def test_each_patch_is_one_valid_polygon_with_its_figures(tmp_path):
         assert len(np.unique(patches[own])) == 1 and row["shape"].IsValid() and row["shape"].GetGeometryCount() == 1
         assert row["basin"] == ("=west" if east[own].max() < 200 else "")
         expected = {"area_km2": row["shape"].Area() / 1e6, "debris_share": (classes[own] == 2).mean()}
-        expected |= {"elevation_min": heights[own].min(), "elevation_range": np.ptp(heights[own]), "aspect_mean": 225}
+        expected |= {"elevation_min": heights[own].min(), "elevation_range": np.ptp(heights[own])}
         expected |= {"slope_mean": np.degrees(np.arctan(0.3 * 2**0.5)), "speed_sd": speed[own].std()}
         expected["distance_m"] = min(row["shape"].Distance(each) for each in ice)
+        longitude = transform([row["shape"].Centroid().GetPoint_2D()], ALBERS, "EPSG:4326")[0, 0]
+        assert row["aspect_mean"] == pytest.approx(225 + 0.6029 * (longitude + 96), abs=0.5)  # the cone bends angles
         assert {name: row[name] for name in expected} == pytest.approx(expected, rel=1e-5, abs=1e-5)
     assert max(row["shape"].GetGeometryRef(0).GetGeometryCount() for row in rows) > 5
 
