@@ -76,7 +76,7 @@ static bool open_temperature(TwNode *node, GError **error)
         return tw_node_fail(node, "sensor", error, "say which sensor measured the radiance, or set `from: level-2`");
     const char *const *constants = PLANCK[sensor ? tw_choice_index(sensor, THERMAL_SENSORS) : 0];
     g_autofree char *kelvin =
-        radiance ? g_strdup_printf("%s / ln(1 + %s * (%s) * (%s) / (`%s` - (%s) - (%s) * (1 - (%s)) * (%s)))",
+        radiance ? g_strdup_printf("%s / ln(1 + %s * (%s) * (%s) / (`%s` - ((%s) + (%s) * (1 - (%s)) * (%s))))",
                                    constants[1], constants[0], clear, emissivity, tw_json_text(own, "lst"),
                                    tw_json_text(own, "upwelling"), clear, emissivity, tw_json_text(own, "downwelling"))
                  : g_strdup_printf("149 + 0.00341802 * `%s`", tw_json_text(own, "lst"));

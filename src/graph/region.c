@@ -11,7 +11,8 @@ enum {
     BLOCK_SIDE = 256,
     UNALIGNED_SIDE = 1024, /* a file's blocks on the rim of a window are inflated twice, so the window must be large */
     WIDEST_STRIP = 8192,
-    MOST_VALUES = 16 << 20, /* of all bands in a block */
+    MOST_VALUES = 16 << 20,   /* of all bands in a block */
+    CACHED_VALUES = 12 << 20, /* that fit GDAL's cache */
     CELL_SIDE = 1024,
     MOST_BLOCKS = 4000000,
     LONGEST_SIDE = 2000000,
@@ -121,14 +122,14 @@ static bool open_mask(const TwConfig *config, TwRegion *region, GError **error)
 }
 
 /* Adds what is left of a window outside some earlier tiles. */
-static void add_uncovered(TwRegion *region, TwWindow window, uint32_t tile, const TwWindow *earlier, size_t count)
+static void add_uncovered(TwRegion *region, TwWindow window, uint32_t group, const TwWindow *earlier, size_t count)
 {
     if (tw_window_is_empty(window))
         return;
     if (count == 0) {
         g_autoptr(GArray) outlined = region->outline ? tw_shapes_in(region->outline, window) : NULL;
         if (!outlined || outlined->len > 0)
-            g_array_append_val(region->blocks, ((TwBlock){window, tile}));
+            g_array_append_val(region->blocks, ((TwBlock){window, group}));
         return;
     }
     TwWindow hole = tw_window_intersection(window, *earlier);
@@ -140,7 +141,7 @@ static void add_uncovered(TwRegion *region, TwWindow window, uint32_t tile, cons
                          {right, hole.row, window.column + window.width - right, hole.height},
                          {window.column, bottom, window.width, window.row + window.height - bottom}};
     for (size_t i = 0; i < G_N_ELEMENTS(around); i++)
-        add_uncovered(region, around[i], tile, earlier + 1, count - 1);
+        add_uncovered(region, around[i], group, earlier + 1, count - 1);
 }
 
 /* Blocks are whole blocks of the files where that can be. Strips are taken a few at a time. */
@@ -169,12 +170,18 @@ static void cut_tile(TwRegion *region, const TwTile *tiles, uint32_t index, cons
     for (uint32_t i = 0; i < index; i++)
         if (tw_window_meets(tiles[i].window, part))
             g_array_append_val(earlier, tiles[i].window);
+    /* A window with a halo needs the file's blocks all round it. In a swath, three rows of them stay in the cache. */
+    size_t fitting = CACHED_VALUES / (3 * tw_window_pixels(first) * MAX(input->band_count, 1));
+    int64_t swath =
+        input->is_series ? INT32_MAX : (int64_t)CLAMP(fitting, 6, 34) * first.width - 2 * (int64_t)first.width;
+    uint32_t group = region->blocks->len > 0 ? tw_region_block(region, region->blocks->len - 1)->group + 1 : 0;
+    int32_t left = first.column + tw_round_down(part.column - first.column, first.width);
     TwWindow block = first;
     for (block.row = first.row + tw_round_down(part.row - first.row, first.height); block.row < part.row + part.height;
          block.row += block.height)
-        for (block.column = first.column + tw_round_down(part.column - first.column, first.width);
-             block.column < part.column + part.width; block.column += block.width)
-            add_uncovered(region, tw_window_intersection(block, part), index, (const TwWindow *)(void *)earlier->data,
+        for (block.column = left; block.column < part.column + part.width; block.column += block.width)
+            add_uncovered(region, tw_window_intersection(block, part),
+                          group + (uint32_t)((block.column - left) / swath), (const TwWindow *)(void *)earlier->data,
                           earlier->len);
 }
 

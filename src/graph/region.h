@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     TwWindow window;
-    uint32_t tile;
+    uint32_t group; /* blocks that a rank does best to take one after another: a tile, or a swath of one */
 } TwBlock;
 
 typedef struct {

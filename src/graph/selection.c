@@ -60,7 +60,7 @@ static void choose_colours(TwSelection *selection)
     size_t run = 0;
     while (run < selection->feature_count && ref_at(selection->refs, run).node == first)
         run++;
-    run = run < 3 ? MIN(selection->feature_count, 6) : run;
+    run = run < 2 ? MIN(selection->feature_count, 6) : run;
     for (int i = 0; i < 3; i++) /* infrared to visible, if the bands run by wavelength */
         selection->colours[i] = (int)((run - 1) * (size_t)(4 - i) / (run > 3 ? 5 : 4));
     selection->observations = selection->snow = -1;

@@ -1,3 +1,4 @@
+#include "base/column.h"
 #include "base/elementary.h"
 #include "base/simd.h"
 #include "layers/formula.h"
@@ -42,14 +43,38 @@ static double (*apply(TwStepCode code, double (*top)[RUN], size_t count))[RUN]
     }
 }
 
+/* Works out once each part that has no input, such as most of the equation of `lst`. */
+static GArray *fold_constants(const GArray *steps, double (*stack)[RUN])
+{
+#define OPERANDS(name, spelling, operands, precedence, value) [TW_##name] = (operands),
+    static const guint OPERAND_COUNTS[] = {TW_OPERATORS(OPERANDS)};
+    GArray *folded = g_array_sized_new(FALSE, FALSE, sizeof(TwStep), steps->len);
+    for (guint k = 0; k < steps->len; k++) {
+        TwStep step = g_array_index(steps, TwStep, k);
+        guint count = step.code < TW_PUSH_NUMBER ? OPERAND_COUNTS[step.code] : 0, numbers = 0;
+        for (guint i = 0; i < count; i++) {
+            TwStep operand = g_array_index(folded, TwStep, folded->len - count + i);
+            numbers += operand.code == TW_PUSH_NUMBER;
+            stack[i][0] = operand.argument;
+        }
+        if (count > 0 && numbers == count) {
+            step = (TwStep){TW_PUSH_NUMBER, (*apply(step.code, stack + count - 1, 1))[0]};
+            g_array_set_size(folded, folded->len - count);
+        }
+        g_array_append_val(folded, step);
+    }
+    return folded;
+}
+
 void TW_KERNEL(tw_formula_evaluate)(const TwFormula *formula, const float *const *inputs, size_t count, float *result)
 {
-    g_autofree void *memory = g_malloc((formula->depth + 1) * sizeof(double[RUN]));
+    tw_autofree_aligned void *memory = tw_alloc_aligned(formula->depth + 1, sizeof(double[RUN]));
+    g_autoptr(GArray) steps = fold_constants(formula->steps, memory);
     for (size_t first = 0; first < count; first += RUN) {
         size_t run = MIN(RUN, count - first);
         double(*top)[RUN] = memory;
-        for (guint k = 0; k < formula->steps->len; k++) {
-            TwStep step = g_array_index(formula->steps, TwStep, k);
+        for (guint k = 0; k < steps->len; k++) {
+            TwStep step = g_array_index(steps, TwStep, k);
             top = step.code < TW_PUSH_NUMBER ? apply(step.code, top, run) : top + 1;
             for (size_t i = 0; i < (step.code == TW_PUSH_NUMBER ? run : 0); i++)
                 top[0][i] = step.argument;

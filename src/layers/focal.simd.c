@@ -44,6 +44,16 @@ TW_INLINE void slide(Operation operation, const double *items, size_t lanes, int
     }
 }
 
+/* Along a row the segments take one value at a time, so a few whole passes are faster. */
+enum { WIDEST_DIRECT_RADIUS = 5 };
+
+TW_INLINE void join_directly(Operation operation, const double *row, size_t count, int32_t side, double *spans)
+{
+    memcpy(spans, row, count * sizeof *spans);
+    for (int32_t k = 1; k < side; k++)
+        join_lanes(operation, spans, spans, row + k, count);
+}
+
 /* `plane` covers the grown window, and is followed by as much room again. */
 TW_INLINE void slide_square(Operation operation, double *plane, TwWindow window, int radius, double *result)
 {
@@ -51,9 +61,12 @@ TW_INLINE void slide_square(Operation operation, double *plane, TwWindow window,
     size_t width = (size_t)grown.width;
     double *columns = plane + tw_window_pixels(grown), running = 0;
     slide(operation, plane, width, grown.row, window.height, 2 * radius + 1, columns, columns + window.height * width);
-    for (size_t row = 0; row < (size_t)window.height; row++)
-        slide(operation, columns + row * width, 1, grown.column, window.width, 2 * radius + 1,
-              result + row * window.width, &running);
+    for (size_t row = 0; row < (size_t)window.height; row++, columns += width, result += window.width) {
+        if (radius > WIDEST_DIRECT_RADIUS)
+            slide(operation, columns, 1, grown.column, window.width, 2 * radius + 1, result, &running);
+        else
+            join_directly(operation, columns, (size_t)window.width, 2 * radius + 1, result);
+    }
 }
 
 static void sum_square(double *plane, TwWindow window, int radius, double *result)

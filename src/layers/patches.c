@@ -17,14 +17,21 @@ static int32_t end_of(const TwRun *run)
 
 void tw_find_runs(const float *values, TwWindow window, GArray *runs)
 {
+    g_autofree int32_t *starts = g_new(int32_t, window.width + 1);
     for (int32_t row = window.row; row < window.row + window.height; row++, values += window.width) {
-        for (int32_t first = 0, end = 1; first < window.width; first = end++) {
-            if (isnan(values[first]))
-                continue;
-            while (end < window.width && values[end] == values[first])
-                end++;
-            g_array_append_val(runs, ((TwRun){row, window.column + first, end - first, values[first]}));
+        guint count = 1, kept = runs->len;
+        starts[0] = 0;
+        for (int32_t i = 1; i < window.width; i++) { /* a branch here would be missed at every run */
+            starts[count] = i;
+            count += memcmp(&values[i], &values[i - 1], sizeof *values) != 0;
         }
+        starts[count] = window.width;
+        TwRun *all = runs_of(g_array_set_size(runs, kept + count));
+        for (guint i = 0; i < count; i++) {
+            all[kept] = (TwRun){row, window.column + starts[i], starts[i + 1] - starts[i], values[starts[i]]};
+            kept += !isnan(values[starts[i]]);
+        }
+        runs->len = kept;
     }
 }
 
@@ -140,90 +147,103 @@ void tw_trace_patch(const TwRun *runs, size_t count, GArray *corners, GArray *ri
 }
 
 typedef struct {
-    size_t size;
+    uint32_t size;
     float value;
-    uint8_t depth; /* how many small patches lie between it and a large one, itself included */
-    bool doubtful; /* it, or a patch that it follows, may go on beyond the window */
+    uint32_t border; /* the last of a small patch's, or 0 */
+    uint8_t depth;   /* how many small patches lie between it and a large one, itself included */
+    bool doubtful;   /* it, or a patch that it follows, may go on beyond the window */
 } Patch;
 
-/* A small patch, and one beside it. */
+/* Between a small patch and another. */
 typedef struct {
-    uint32_t patch, other;
+    uint32_t other, earlier;
     int32_t length;
-    float value;
 } Border;
 
 typedef struct {
     Patch *patches;
-    GArray *borders;
+    Border *borders;
+    uint32_t border_count;
 } Sieve;
 
 static void note_border(void *context, TwRun *earlier, TwRun *later, int32_t length)
 {
-    const Sieve *sieve = context;
-    for (int side = 0; side < 2 && earlier->patch != later->patch; side++) {
-        Border border = {side ? earlier->patch : later->patch, side ? later->patch : earlier->patch, length, 0};
-        if (sieve->patches[border.patch].depth > 0)
-            g_array_append_val(sieve->borders, border);
+    Sieve *sieve = context;
+    for (int side = 0; side < 2; side++) {
+        Patch *patch = &sieve->patches[side ? earlier->patch : later->patch];
+        if (patch->depth == 0 || earlier->patch == later->patch)
+            continue;
+        sieve->borders[++sieve->border_count] = (Border){side ? later->patch : earlier->patch, patch->border, length};
+        patch->border = sieve->border_count;
     }
 }
 
-static gint compare_borders(gconstpointer first, gconstpointer second)
+/* Gives a patch the value that it has the longest border with among those of the depth before, if it touches any. Of
+ * equal borders, the lowest value wins. `votes` has room for one from each border. */
+static void settle(const Sieve *sieve, Patch *patch, uint8_t depth, Patch *votes)
 {
-    const Border *a = first, *b = second;
-    return a->patch != b->patch ? (a->patch > b->patch) - (a->patch < b->patch)
-                                : (a->value > b->value) - (a->value < b->value);
-}
-
-/* Of equal borders, the lowest value wins. */
-static void settle(const Sieve *sieve, uint8_t depth)
-{
-    g_autoptr(GArray) votes = g_array_new(FALSE, FALSE, sizeof(Border));
-    for (guint i = 0; i < sieve->borders->len; i++) {
-        Border border = g_array_index(sieve->borders, Border, i);
-        border.value = sieve->patches[border.other].value;
-        if (sieve->patches[border.patch].depth == UNREACHED && sieve->patches[border.other].depth == depth - 1)
-            g_array_append_val(votes, border);
+    size_t count = 0, best = 0;
+    for (uint32_t b = patch->border; b; b = sieve->borders[b].earlier) {
+        const Patch *other = &sieve->patches[sieve->borders[b].other];
+        if (other->depth != depth - 1)
+            continue;
+        size_t k = 0;
+        for (votes[count] = (Patch){.value = other->value}; votes[k].value != other->value;)
+            k++;
+        count += k == count;
+        votes[k].size += (uint32_t)sieve->borders[b].length;
+        patch->doubtful |= other->doubtful;
+        if (votes[k].size > votes[best].size ||
+            (votes[k].size == votes[best].size && votes[k].value < votes[best].value))
+            best = k;
     }
-    g_array_sort(votes, compare_borders);
-    int64_t length = 0, longest = 0;
-    for (guint i = 0; i < votes->len; i++) {
-        const Border *vote = &g_array_index(votes, Border, i);
-        Patch *patch = &sieve->patches[vote->patch];
-        longest = patch->depth == UNREACHED ? 0 : longest;
-        length = (i > 0 && compare_borders(vote - 1, vote) == 0 ? length : 0) + vote->length;
-        *patch = (Patch){patch->size, length > longest ? vote->value : patch->value, depth,
-                         patch->doubtful || sieve->patches[vote->other].doubtful};
-        longest = MAX(longest, length);
-    }
+    if (count == 0)
+        return;
+    patch->value = votes[best].value;
+    patch->depth = depth;
 }
 
 bool tw_sieve(float *values, TwWindow window, TwWindow core, size_t least)
 {
     g_autoptr(GArray) runs = g_array_new(FALSE, FALSE, sizeof(TwRun));
-    g_autoptr(GArray) borders = g_array_new(FALSE, FALSE, sizeof(Border));
+
     tw_find_runs(values, window, runs);
     size_t count = tw_number_patches(runs);
     g_autofree Patch *patches = g_new0(Patch, count + 1);
     TwWindow inner = tw_window_grow(window, -1);
     for (const TwRun *run = runs_of(runs); run < runs_of(runs) + runs->len; run++) {
         Patch *patch = &patches[run->patch];
-        *patch = (Patch){patch->size + (size_t)run->length, run->value, 0,
-                         patch->doubtful ||
-                             tw_window_intersection(inner, (TwWindow){run->column, run->row, run->length, 1}).width <
-                                 run->length};
+        patch->size += (uint32_t)run->length;
+        patch->value = run->value;
+        patch->doubtful |= (run->row < inner.row) | (run->row >= inner.row + inner.height) |
+                           (run->column < inner.column) | (end_of(run) > inner.column + inner.width);
     }
-    for (Patch *patch = patches; patch < patches + count; patch++) {
-        patch->doubtful &= patch->size < least;
-        patch->depth = patch->size >= least || patch->doubtful ? 0 : UNREACHED;
+    g_autofree uint32_t *small = g_new(uint32_t, count + 1);
+    size_t small_count = 0, edges = 1;
+    for (uint32_t i = 0; i < count; i++) {
+        patches[i].doubtful &= patches[i].size < least;
+        patches[i].depth = patches[i].size >= least || patches[i].doubtful ? 0 : UNREACHED;
+        small[small_count] = i;
+        small_count += patches[i].depth > 0;
+        edges += patches[i].depth > 0 ? 2 * patches[i].size + 2 : 0;
     }
-    visit_contacts(runs, note_border, &(Sieve){patches, borders});
-    for (int depth = 1; depth <= SIEVE_DEPTH; depth++)
-        settle(&(Sieve){patches, borders}, (uint8_t)depth);
+    g_autofree Border *borders = g_new(Border, edges);
+    g_autofree Patch *votes = g_new(Patch, 2 * least + 3);
+    Sieve sieve = {patches, borders};
+    visit_contacts(runs, note_border, &sieve);
+    for (int depth = 1; depth <= SIEVE_DEPTH; depth++) {
+        size_t left = 0;
+        for (size_t i = 0; i < small_count; i++) {
+            settle(&sieve, &patches[small[i]], (uint8_t)depth, votes);
+            small[left] = small[i];
+            left += patches[small[i]].depth == UNREACHED;
+        }
+        small_count = left;
+    }
     bool certain = true;
     for (const TwRun *run = runs_of(runs); run < runs_of(runs) + runs->len; run++) {
-        certain &=
-            !patches[run->patch].doubtful || !tw_window_meets(core, (TwWindow){run->column, run->row, run->length, 1});
+        if (patches[run->patch].doubtful)
+            certain &= !tw_window_meets(core, (TwWindow){run->column, run->row, run->length, 1});
         for (int32_t i = 0; i < (patches[run->patch].value != run->value ? run->length : 0); i++)
             values[tw_window_index(window, run->column + i, run->row)] = patches[run->patch].value;
     }

@@ -6,7 +6,8 @@
 
 /* Histograms of this many features fit the first-level cache together. Similar features hit the same bin, and addresses
  * 4096 bytes apart would stall the processor, so each is padded. */
-enum { TW_HISTOGRAM_BATCH = 8, TW_PADDED_BINS = TW_BINS + 20 };
+/* A batch of histograms fits the first cache. The more features are bounded together, the fewer bins are searched. */
+enum { TW_HISTOGRAM_BATCH = 8, TW_BOUNDED_AT_ONCE = 4 * TW_HISTOGRAM_BATCH, TW_PADDED_BINS = TW_BINS + 20 };
 
 /* Of one feature. */
 typedef struct {

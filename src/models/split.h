@@ -49,7 +49,7 @@ typedef struct {
 /* Room for the widest vector and two numbers for each row, and for histograms with their bounds. */
 static inline size_t tw_split_scratch_bytes(const TwBag *bag)
 {
-    return (bag->rows + 32) * (64 + 2 * sizeof(uint32_t)) + (size_t)TW_BINS * (512 + 48 * (size_t)bag->class_count);
+    return (bag->rows + 32) * (64 + 2 * sizeof(uint32_t)) + (size_t)TW_BINS * (512 + 144 * (size_t)bag->class_count);
 }
 
 /* Of equal gains, the earlier candidate and then the lower threshold wins. */

@@ -18,7 +18,7 @@ static const int64_t PREFIX = (int64_t)1 << 61, TOP = (int64_t)0x7FE << 52, LABE
 #include <math.h>
 
 /* Histograms pay off once a node has this many rows, and more for each class in it. */
-enum { NARROWING_ROWS = 200, NARROWING_ROWS_PER_CLASS = 30 };
+enum { NARROWING_ROWS = 250, NARROWING_ROWS_PER_CLASS = 30 };
 
 typedef struct {
     TwI64 *entries; /* sorted, and followed by TOP */
@@ -180,7 +180,9 @@ static void search_all(const TwBag *bag, const TwNodeRows *node, const int *feat
                        TwSplit *best)
 {
     size_t own[TW_LANES64], width = bag->features;
-    *lanes = (Lanes){lanes->entries, node->count, count, .slots_before = lanes->slots_before};
+    lanes->count = node->count;
+    lanes->used = count;
+    lanes->size_before = lanes->sum_before = f64(0);
     for (size_t lane = 0; lane < TW_LANES64; lane++)
         own[lane] = (size_t)(lanes->features[lane] = features[MIN(lane, count - 1)]);
     for (int slot = 0; slot < node->slots; slot++)
@@ -267,7 +269,9 @@ TwSplit TW_KERNEL(tw_best_split)(const TwBag *bag, const TwNodeRows *node, const
                                  size_t candidate_count, void *scratch)
 {
     TwF64 slots_before[TW_MOST_CLASSES];
-    Lanes lanes = {scratch, .slots_before = slots_before};
+    Lanes lanes; /* clearing all of it would take as long as a small node */
+    lanes.entries = scratch;
+    lanes.slots_before = slots_before;
     TwSplit best = {.feature = -1, .gain = -1};
     if (node->count < NARROWING_ROWS + NARROWING_ROWS_PER_CLASS * (size_t)node->slots ||
         (bag->class_count > 0 && bag->impurity != TW_GINI)) {
@@ -275,15 +279,20 @@ TwSplit TW_KERNEL(tw_best_split)(const TwBag *bag, const TwNodeRows *node, const
             search_all(bag, node, candidates + first, MIN(TW_LANES64, candidate_count - first), &lanes, &best);
         return best;
     }
+    lanes = (Lanes){scratch, .slots_before = slots_before};
     memset(slots_before, 0, (size_t)node->slots * sizeof *slots_before);
     size_t room = (node->count + 32) / 16 * 16;
     Queue queue = {&lanes, (uint32_t *)(lanes.entries + room), (uint32_t *)(lanes.entries + room) + room};
-    TwBounds bounds[TW_HISTOGRAM_BATCH];
+    TwBounds bounds[TW_BOUNDED_AT_ONCE];
     double certain = 0;
-    for (size_t first = 0; first < candidate_count; first += TW_HISTOGRAM_BATCH) {
-        size_t count = MIN(TW_HISTOGRAM_BATCH, candidate_count - first);
-        double own = TW_KERNEL(tw_bound_splits)(bag, node, candidates + first, count, queue.sorted + room, bounds);
-        certain = MAX(certain, own);
+    for (size_t first = 0; first < candidate_count; first += TW_BOUNDED_AT_ONCE) {
+        size_t count = MIN(TW_BOUNDED_AT_ONCE, candidate_count - first);
+        for (size_t k = 0; k < count; k += TW_HISTOGRAM_BATCH) {
+            double own =
+                TW_KERNEL(tw_bound_splits)(bag, node, candidates + first + k, MIN(TW_HISTOGRAM_BATCH, count - k),
+                                           queue.sorted + room + k * (size_t)node->slots * TW_PADDED_BINS, bounds + k);
+            certain = MAX(certain, own);
+        }
         for (size_t k = 0; k < count; k++)
             search_bins(bag, node, candidates[first + k], &bounds[k], (float)certain, &queue, &best);
     }

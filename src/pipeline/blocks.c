@@ -9,7 +9,7 @@ TwBlockTasks tw_block_tasks(const TwJob *job, const TwSelection *selection)
     TwBlockTasks tasks = {g_new(TwKey, count), g_new(double, count), g_new(uint32_t, count), count};
     for (size_t i = 0; i < count; i++) {
         tasks.keys[i] = tw_selection_key(selection, tw_region_block(job->region, i)->window, &tasks.costs[i]);
-        tasks.groups[i] = tw_region_block(job->region, i)->tile;
+        tasks.groups[i] = tw_region_block(job->region, i)->group;
     }
     return tasks;
 }

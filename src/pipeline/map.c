@@ -57,11 +57,11 @@ bool tw_map_blocks(TwJob *job, const char *stage, const TwKey *keys, TwJournalle
                    GError **error)
 {
     size_t count = job->region->blocks->len;
-    g_autofree uint32_t *tiles = g_new(uint32_t, count);
+    g_autofree uint32_t *groups = g_new(uint32_t, count);
     for (size_t block = 0; block < count; block++)
-        tiles[block] = tw_region_block(job->region, block)->tile;
+        groups[block] = tw_region_block(job->region, block)->group;
     bool made = tw_journal_map(job->journals[TW_MAPS_JOURNAL],
-                               &(TwTasks){stage, count, NULL, tiles, .context = context}, keys, run, error);
+                               &(TwTasks){stage, count, NULL, groups, .context = context}, keys, run, error);
     tw_graph_release(job->inputs->graph);
     return made;
 }

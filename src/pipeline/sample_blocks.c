@@ -179,7 +179,7 @@ static bool sample_blocks(Context *context, GError **error)
     for (size_t i = 0; i < count; i++) {
         const TwSampleTask *task = &g_array_index(inputs->tasks, TwSampleTask, i);
         tasks.keys[i] = task->key;
-        tasks.groups[i] = tw_region_block(job->region, task->block)->tile * inputs->selections->len + task->epoch;
+        tasks.groups[i] = tw_region_block(job->region, task->block)->group * inputs->selections->len + task->epoch;
         tw_selection_key(tw_inputs_selection(inputs, task->epoch), tw_region_block(job->region, task->block)->window,
                          &tasks.costs[i]);
     }
@@ -250,7 +250,7 @@ bool tw_collect_samples(TwJob *job, TwInputs *inputs, GError **error)
     tw_count_dropped(inputs->reference->dropped, inputs->thinning < 1 ? "thinned" : "in_an_earlier_source", total);
     if (inputs->thinning == 1 && 4 * total > labelled)
         tw_warn("%" G_GUINT64_FORMAT " labels are left out because an earlier reference labels the same pixels; put "
-                                     "first the one that should count",
+                "first the one that should count",
                 total);
     return true;
 }

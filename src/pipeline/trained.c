@@ -86,7 +86,9 @@ json_t *tw_describe_model(const TwFit *fit, const TwModel *model, TwDetail detai
         json_pack("{ss ss so sO* so sI}", "kind", fit->kind->name, "target",
                   tw_choice(TW_TARGET_NAMES, (int)samples->target), "features", features, "classes", samples->classes,
                   "settings", tw_fit_describe(fit), "training_pixels", (json_int_t)fit->set.row_count);
-    if (detail == TW_DESCRIBE_BARE && !tw_json_flag(fit->config->values, "model.correction"))
+    /* Classes have nothing to calibrate, so a sibling would double the training for one figure. */
+    bool needless = detail == TW_DESCRIBE_FULLY && fit->set.class_count > 0 && !tw_fit_has_out_of_bag(fit);
+    if (needless || (detail == TW_DESCRIBE_BARE && !tw_json_flag(fit->config->values, "model.correction")))
         return json_incref(description);
     g_auto(TwJudgement) judged = {0};
     if (!tw_fit_judge(fit, model, detail == TW_DESCRIBE_SCORED_ASIDE, &judged, error))

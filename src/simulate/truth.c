@@ -30,7 +30,10 @@ bool tw_write_true_cover(const TwArchive *archive, bool cleared, GError **error)
 /* Three strips run north to south, and the last crosses them. */
 static TwGrid strip_grid(const TwArchive *archive, int strip)
 {
-    TwWindow extent = archive->grid.extent;
+    TwWindow extent = g_array_index(archive->tiles, TwWindow, 0);
+    for (guint i = 1; i < archive->tiles->len; i++) /* crops of more than two tiles in a row have gaps between them */
+        if (tw_window_meets(tw_window_grow(extent, 1), g_array_index(archive->tiles, TwWindow, i)))
+            extent = tw_window_union(extent, g_array_index(archive->tiles, TwWindow, i));
     bool crossing = strip == TW_LIDAR_STRIPS - 1;
     int length = (int)MIN(0.8 * 30 * (crossing ? extent.width : extent.height), LONGEST_STRIP);
     double x = tw_grid_x(&archive->grid, extent.column + extent.width * (crossing ? 0.5 : 0.22 + 0.28 * strip)),
