@@ -59,17 +59,13 @@ TW_INLINE TwF32 tw_haversine(TwF32 degrees)
     return sine * sine;
 }
 
-TW_INLINE TwBrdfKernels tw_brdf_kernels(TwZenith sun, TwZenith view, TwF32 haversine)
+/* `phase` is the angle between the sun and the view, and `distance` that between the centres of their shadows. */
+TW_INLINE TwBrdfKernels tw_brdf_kernels(TwZenith sun, TwZenith view, TwF32 phase, TwF32 cos_phase, TwF32 sin_phase,
+                                        TwF32 distance)
 {
-    TwF32 cos_phase = tw_clamp(sun.cosine * view.cosine + sun.sine * view.sine * (1 - 2 * haversine), -1, 1);
-    TwF32 scatter = (TW_PI / 2 - tw_arc_cosine(cos_phase)) * cos_phase + tw_sqrt(1 - cos_phase * cos_phase);
-
-    TwF32 tan_sun = sun.sine * sun.secant, tan_view = view.sine * view.secant, tangents = tan_sun * tan_view;
-    TwF32 distance2 = (tan_sun - tan_view) * (tan_sun - tan_view) + 4 * tangents * haversine;
-    TwF32 cross2 = tangents * tangents * 4 * haversine * tw_abs(1 - haversine), path = sun.secant + view.secant;
-    TwF32 cos_t = tw_min_f32(2 * tw_sqrt(distance2 + cross2) / path, tw_f32(1));
+    TwF32 path = sun.secant + view.secant, cos_t = tw_min_f32(2 * distance / path, tw_f32(1));
     TwF32 overlap = (tw_arc_cosine(cos_t) - tw_sqrt(1 - cos_t * cos_t) * cos_t) * path * (1 / TW_PI);
-    return (TwBrdfKernels){scatter / (sun.cosine + view.cosine) - TW_PI / 4,
+    return (TwBrdfKernels){((TW_PI / 2 - phase) * cos_phase + sin_phase) / (sun.cosine + view.cosine) - TW_PI / 4,
                            overlap - path + (1 + cos_phase) * sun.secant * view.secant * 0.5F};
 }
 
@@ -82,8 +78,15 @@ TW_INLINE TwViewing tw_viewing(const TwF32 angles[TW_ANGLES])
 {
     TwZenith sun = tw_zenith(angles[TW_SOLAR_ZENITH]), overhead = {tw_f32(0), tw_f32(1), tw_f32(1)};
     TwF32 haversine = tw_haversine(angles[TW_SOLAR_AZIMUTH] - angles[TW_VIEW_AZIMUTH]);
-    return (TwViewing){tw_brdf_kernels(sun, overhead, tw_f32(0)),
-                       tw_brdf_kernels(sun, tw_zenith(angles[TW_VIEW_ZENITH]), haversine)};
+    TwZenith view = tw_zenith(angles[TW_VIEW_ZENITH]);
+    TwF32 cos_phase = tw_clamp(sun.cosine * view.cosine + sun.sine * view.sine * (1 - 2 * haversine), -1, 1);
+    TwF32 tan_sun = sun.sine * sun.secant, tan_view = view.sine * view.secant, tangents = tan_sun * tan_view;
+    TwF32 distance2 = (tan_sun - tan_view) * (tan_sun - tan_view) + 4 * tangents * haversine;
+    TwF32 cross2 = tangents * tangents * 4 * haversine * tw_abs(1 - haversine);
+    return (TwViewing){
+        tw_brdf_kernels(sun, overhead, angles[TW_SOLAR_ZENITH] * (TW_PI / 180), sun.cosine, sun.sine, tan_sun),
+        tw_brdf_kernels(sun, view, tw_arc_cosine(cos_phase), cos_phase, tw_sqrt(1 - cos_phase * cos_phase),
+                        tw_sqrt(distance2 + cross2))};
 }
 
 TW_INLINE TwF32 tw_c_factor(const TwBrdf *brdf, const TwViewing *viewing)
