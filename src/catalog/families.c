@@ -104,8 +104,8 @@ const TwSensor tw_sensors[] = {
     {"LE07", "LE07|7|L7|landsat7|landsat-7|ETM|ETM+", TM},
     {"LC08", "LC08|8|L8|landsat8|landsat-8|OLI", OLI},
     {"LC09", "LC09|9|L9|landsat9|landsat-9|OLI", OLI},
-    {"L30", "L30", {"01", "02", "03", "04", "05", "06", "07", NULL}},
-    {"S30", "S30", {"01", "02", "03", "04", "8A", "11", "12", NULL}},
+    {"L30", "L30|OLI", {"01", "02", "03", "04", "05", "06", "07", NULL}},
+    {"S30", "S30|S2|sentinel-2", {"01", "02", "03", "04", "8A", "11", "12", NULL}},
     {"LND04", "LND04|LT04|4|L4|landsat4|landsat-4|TM", SIX_BANDS},
     {"LND05", "LND05|LT05|5|L5|landsat5|landsat-5|TM", SIX_BANDS},
     {"LND07", "LND07|LE07|7|L7|landsat7|landsat-7|ETM|ETM+", SIX_BANDS},
@@ -146,4 +146,10 @@ TwQaRule tw_qa_rule(const TwFamily *family, unsigned classes)
             rule.tests[rule.test_count++] = own->tests[test];
     }
     return rule;
+}
+
+const char *tw_instrument(const TwSensor *sensor)
+{
+    const char *last = strrchr(sensor->names, '|');
+    return last ? last + 1 : sensor->names;
 }

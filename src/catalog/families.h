@@ -90,3 +90,9 @@ extern const TwBrdf tw_brdf_of_role[TW_THERMAL_ROLE];
 
 /* The rule that matches any of the classes whose bit is set. */
 TwQaRule tw_qa_rule(const TwFamily *family, unsigned classes);
+
+/* The last of a sensor's names, which families that process the same acquisitions have in common. */
+const char *tw_instrument(const TwSensor *sensor);
+
+/* The family of whatever a CSV list names. */
+#define TW_LISTED_FAMILY "listed product"

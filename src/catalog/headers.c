@@ -51,7 +51,9 @@ static void note_missing(TwProduct *product, const TwPlane *plane, TwProductFile
                             ? ".tif"
                             : ".TIF");
     const char *band = plane->band ? plane->band : "", *space = plane->band ? " " : "";
-    const char *need = plane->kind >= TW_FIRST_ANGLE ? "; NBAR needs all four angle bands" : "";
+    const char *need = plane->kind >= TW_FIRST_ANGLE
+                           ? "; NBAR needs all four angle bands, which a Level-2 scene takes from its Level-1 scene"
+                           : "";
     g_autofree char *problem =
         exists ? g_strdup_printf("the %s%s%s is missing%s", band, space, PLANE_NAMES[plane->kind], need)
                : g_strdup_printf("%s from %s has no %s%s%s%s", product->family->name, product->sensor->code, band,

@@ -33,7 +33,7 @@ static bool make_family(TwCatalog *catalog, const char *path, GError **error)
         rule->tests[rule->test_count].mask = 0xFFFF;
         rule->tests[rule->test_count++].equals = (uint16_t)json_integer_value(value);
     }
-    catalog->listed_family = (TwFamily){.name = "listed product", .qa = catalog->listed_qa};
+    catalog->listed_family = (TwFamily){.name = TW_LISTED_FAMILY, .qa = catalog->listed_qa};
     catalog->listed_family.files[catalog->request.planes[0].kind].endings = "";
     catalog->listed_family.files[TW_QUALITY].endings = tw_json_at(settings, "mask") ? "" : NULL;
     return true;
@@ -98,6 +98,12 @@ static bool add_row(List *list, size_t row, int32_t day, GError **error)
 
     TwProduct *product = find_product(list, row, day, path);
     int plane = find_plane(&catalog->request, tw_table_cell(table, row, list->band));
+    if (plane < 0 && !tw_json_at(catalog->request.settings, "mask") &&
+        tw_match_choice(tw_table_cell(table, row, list->band),
+                        "qa|qai|qa_pixel|pixel_qa|mask|fmask|cloud|cloud_mask|scl"))
+        return tw_table_fail(
+            table, row, list->band,
+            "is a mask that would go unused; say what its values mean in series.mask, or remove its rows", error);
     if (!product || plane < 0)
         return true;
     TwEncoding encoding = {.band = (int)index - 1, .range = {1, 0, -INFINITY, INFINITY}};

@@ -169,7 +169,7 @@ const TwOption tw_job_options[] = {
     {"validation", TW_SECTION, TW_ALWAYS, .section = VALIDATION, .help = "How accuracy is measured."},
     {"compare", TW_OPEN, TW_LIST, .help = "Keys with lists of values, or named `cases`. All are scored on the same pixels, and the best is mapped."},
     {"epochs", TW_TEXT, TW_LIST, .help = "Periods to map under one model. Each stands in for {epoch} in the paths and years of the layers."},
-    {"harmonise", TW_TEXT, .fallback = "true", .help = "Whether to put the features of all epochs on the scale of the reference's. The name of an epoch chooses another."},
+    {"harmonise", TW_TEXT, .fallback = "auto", .help = "Whether to put the features of all epochs on the scale of the reference's: true, false, or `auto` for all but those known to have its sensors. The name of an epoch chooses another scale."},
     {"rules", TW_SECTION, TW_LIST, .section = RULE, .help = "Change classes after the model, one rule after another."},
     {"sieve", TW_INTEGER, .greatest = 10000, .help = "After the rules, a patch of fewer pixels takes the class around it."},
     {"change", TW_SECTION, .section = CHANGE, .help = "Change between two groups or epochs. Needs no reference."},

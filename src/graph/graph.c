@@ -148,7 +148,7 @@ TwGraph *tw_graph_new(const TwConfig *config, GError **error)
     *graph = (TwGraph){.config = config, .groups = json_object(), .nodes = g_ptr_array_new_with_free_func(free_node)};
     if (!collect_groups(graph, error))
         return NULL;
-    bool has_series = false;
+    bool has_series = false, varies = false;
     const json_t *epochs = json_object_get(config->values, "epochs");
     const char *name = NULL;
     json_t *unused = NULL;
@@ -158,7 +158,13 @@ TwGraph *tw_graph_new(const TwConfig *config, GError **error)
             if (!node)
                 return NULL;
             has_series |= node->operation == &tw_series_operation;
+            varies |= node->epoch && node->operation->layout;
         }
+    if (!varies && json_array_size(epochs) > 1) {
+        tw_config_fail(config, "epochs", error,
+                       "no path or `years` has {epoch} in it, so every epoch would get the same imagery");
+        return NULL;
+    }
     if (!has_series && tw_json_at(config->values, "region.tiles")) {
         tw_config_fail(config, "region.tiles", error,
                        "names tiles of a series, and there is none; use region.box or region.path");

@@ -11,7 +11,7 @@
 // clang-format off
 static const TwOption OPTIONS[] = {
     {"path", TW_PATH, TW_LIST | TW_REQUIRED, .help = "Any rasters that GDAL reads. Files that cover the same ground are stacked as bands, and others are joined as tiles."},
-    {"combine", TW_CHOICE, .choices = "bands|tiles", .help = "What all the files are. It is needed only where two overlap by 50 to 90 %."},
+    {"combine", TW_CHOICE, .choices = "bands|tiles", .help = "What all the files are. It is needed where two overlap by 50 to 90 %, or some tiles lie on others."},
     {"bands", TW_TEXT, TW_LIST, .help = "A name for each band. By default their descriptions, or b1, b2 and so on."},
     {"exclude", TW_RANGE, TW_LIST, .least = 1, .greatest = 65535, .help = "Bands to leave out, by number, such as 104-108."},
     {"type", TW_CHOICE, .fallback = "value", .choices = "value|class", .help = "Classes are resampled to the nearest pixel."},
@@ -66,6 +66,15 @@ static bool find_tiles(const TwNode *node, guint *tiles, GError **error)
     return true;
 }
 
+/* Files pair off by their places in the stacks, so their names must run in the same order. */
+static bool is_like_first_tile(const Raster *raster, guint index)
+{
+    guint model = index % raster->stack;
+    return view_at(raster, index)->header.band_count == view_at(raster, model)->header.band_count &&
+           (model == 0 || (strcmp(view_at(raster, index - 1)->path, view_at(raster, index)->path) < 0) ==
+                              (strcmp(view_at(raster, model - 1)->path, view_at(raster, model)->path) < 0));
+}
+
 /* Puts the views tile after tile. Each tile must be a stack like the first. */
 static bool arrange_tiles(const TwNode *node, json_t *bands_of_views, GError **error)
 {
@@ -87,15 +96,16 @@ static bool arrange_tiles(const TwNode *node, json_t *bands_of_views, GError **e
             if (tiles[i] != tile)
                 continue;
             raster->views->pdata[placed] = views[i];
-            odd = views[i]->header.band_count != view_at(raster, placed++ % raster->stack)->header.band_count ? views[i]
-                                                                                                              : odd;
+            odd = is_like_first_tile(raster, placed++) ? odd : views[i];
         }
         odd = placed > first && placed - first != raster->stack ? views[tile] : odd;
     }
-    return !odd || tw_fail(error, TW_ERROR_INPUT,
-                           "%s: covers other ground than %s, so it is a tile of the same layer, but the two have other "
-                           "numbers of files or bands",
-                           odd->path, views[0]->path);
+    return !odd ||
+           tw_fail(
+               error, TW_ERROR_INPUT,
+               "%s: covers other ground than %s, so it is a tile of the same layer, but the two have other numbers of "
+               "files or bands, or their files are in another order. If each file is a tile, set %s.combine: tiles",
+               odd->path, views[0]->path, node->key);
 }
 
 /* Whole numbers that are neither scaled nor interpolated stay 16 bits wide; all else is a float. */

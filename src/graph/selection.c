@@ -63,7 +63,7 @@ static void choose_colours(TwSelection *selection)
     run = run < 2 ? MIN(selection->feature_count, 6) : run;
     for (int i = 0; i < 3; i++) /* infrared to visible, if the bands run by wavelength */
         selection->colours[i] = (int)((run - 1) * (size_t)(4 - i) / (run > 3 ? 5 : 4));
-    selection->observations = selection->snow = -1;
+    selection->observations = selection->snow = selection->near_infrared = -1;
 }
 
 static void add_companions(TwSelection *selection)
@@ -77,6 +77,8 @@ static void add_companions(TwSelection *selection)
     for (int i = 0; i < 3; i++)
         selection->colours[i] =
             add_band(selection, (TwBandRef){series, tw_series_band(series, TW_SERIES_RED + i)}, "colour");
+    if (g_str_equal(tw_node_band(series, tw_series_band(series, TW_SERIES_GREEN))->name, "nir_p50"))
+        selection->near_infrared = selection->colours[1];
 }
 
 static bool find_all(TwGraph *graph, const json_t *names, const char *epoch, const char *key, GArray *refs,

@@ -11,9 +11,10 @@ typedef struct {
     /* After the features come the count of observations and the flag for snow, if the job has a series; else these are
      * -1. */
     int observations, snow;
-    int colours[3]; /* the bands to show as red, green and blue */
-    bool costly;    /* and so worth keeping in the cache */
-    TwKey key;      /* of the settings, whatever the window */
+    int near_infrared; /* the median of the series, by which water is known; or -1 */
+    int colours[3];    /* the bands to show as red, green and blue */
+    bool costly;       /* and so worth keeping in the cache */
+    TwKey key;         /* of the settings, whatever the window */
 } TwSelection;
 
 /* Collective. Opens the nodes that some names need. `names` is a list as in the key `features`, or NULL for every

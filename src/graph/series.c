@@ -191,7 +191,7 @@ static bool bind_series(TwNode *node, const TwRegion *region, GError **error)
 {
     TwSeriesState *state = node->state;
     const TwCatalog *catalog = state->catalog;
-    state->grid = region->grid;
+    tw_series_choose_grid(state, &region->grid);
     node->report = json_pack("{sO s[]}", "level", json_object_get(state->settings, "level"), "skipped");
     if (!tw_series_place(node, state, error))
         return false;
@@ -221,7 +221,7 @@ static double stamp_series(const TwNode *node, TwWindow window, TwKey *key)
     double samples = 0;
     for (guint i = 0; i < state->coverages->len; i++) {
         const TwCoverage *coverage = &g_array_index(state->coverages, TwCoverage, i);
-        size_t pixels = tw_window_pixels(tw_window_intersection(coverage->reach, window));
+        size_t pixels = tw_window_pixels(tw_window_intersection(coverage->reach, tw_series_window(state, window)));
         if (pixels > 0)
             TW_KEY_ADD(key, coverage->key);
         samples += (double)pixels * coverage->products->len * (double)(state->band_count + 1);
@@ -256,5 +256,5 @@ static void free_series(void *data)
     g_free(state);
 }
 
-const TwOperation tw_series_operation = {OPTIONS,     open_series,   tw_series_fill, free_series,
-                                         bind_series, series_layout, stamp_series,   tw_series_release};
+const TwOperation tw_series_operation = {OPTIONS,     open_series,   tw_series_fill_map, free_series,
+                                         bind_series, series_layout, stamp_series,       tw_series_release};

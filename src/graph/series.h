@@ -17,7 +17,7 @@ typedef enum {
 size_t tw_series_band(const TwNode *node, TwSeriesExtra extra);
 bool tw_series_blame(const TwNode *node, const char *message, json_t *damaged);
 
-/* The products that share a footprint, and where they lie on the job's grid. */
+/* The products that share a footprint, and where they lie on the series' grid. */
 typedef struct {
     const TwFootprint *footprint;
     TwWindow reach; /* exactly where they lie, unless they are warped */
@@ -34,7 +34,9 @@ typedef struct {
     GPtrArray *usable; /* the products with no problem that meet the region */
     GArray *coverages; /* TwCoverage */
     TwLayout layout;
-    TwGrid grid;
+    TwGrid grid; /* the map's, with each pixel cut into `fineness` by `fineness` */
+    int32_t fineness;
+    TwWindow map_extent;
 
     /* The request's planes are the bands, then the angles for NBAR, then these. An index is -1 if there is none. */
     size_t band_count;
@@ -61,7 +63,12 @@ TW_CHECKED bool tw_series_place(TwNode *node, TwSeriesState *state, GError **err
 /* series_check.c, collective: looks at a few blocks, and fails if their reflectance cannot be right. */
 TW_CHECKED bool tw_series_check_reflectance(TwNode *node, TwSeriesState *state, GError **error);
 
-/* series_fill.c */
-TW_CHECKED bool tw_series_fill(TwNode *node, TwWindow window, const float *const *inputs, const TwColumn *columns,
-                               GError **error);
+/* series_average.c: sets `grid`; gives a window of the map on that; and fills a window of the map. */
+void tw_series_choose_grid(TwSeriesState *state, const TwGrid *map);
+TwWindow tw_series_window(const TwSeriesState *state, TwWindow window);
+TW_CHECKED bool tw_series_fill_map(TwNode *node, TwWindow window, const float *const *inputs, const TwColumn *columns,
+                                   GError **error);
+
+/* series_fill.c: fills a window of `grid`. */
+TW_CHECKED bool tw_series_fill(TwNode *node, TwWindow window, const TwColumn *columns, GError **error);
 void tw_series_release(TwNode *node);

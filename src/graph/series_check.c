@@ -9,7 +9,7 @@
 enum { PRODUCTS_OF_A_KIND = 12, SIDE = 128, LEAST_PIXELS = 64 };
 
 /* Land and water lie well inside these. Over water the mean of a band can be a little below 0, but not that of all. */
-static const double DARKEST = -0.08, BRIGHTEST = 1.25, FAINTEST = 0.001;
+static const double DARKEST = -0.08, BRIGHTEST = 1.25, BRIGHTEST_SNOW = 1.7, FAINTEST = 0.001;
 
 typedef struct {
     double pixels, darkest, brightest; /* the last two are means of single bands */
@@ -137,7 +137,7 @@ bool tw_series_check_reflectance(TwNode *node, TwSeriesState *state, GError **er
         return false;
     const TwProduct *worst = NULL;
     Look worst_look = {0};
-    int seen = 0, implausible = 0;
+    int seen = 0, implausible = 0, far_out = 0;
     for (guint i = 0; i < visits->len; i++) {
         const TwProduct *product = g_array_index(visits, TwVisit, i).product;
         Look look;
@@ -147,12 +147,13 @@ bool tw_series_check_reflectance(TwNode *node, TwSeriesState *state, GError **er
             worst = product;
             worst_look = look;
             implausible++;
+            far_out += look.brightest <= BRIGHTEST || look.brightest > BRIGHTEST_SNOW;
         }
         if (i + 1 < visits->len && same_kind(product, g_array_index(visits, TwVisit, i + 1).product))
             continue;
-        if (worst && (implausible > 1 || 2 * implausible > seen)) /* one alone may be cloud or snow that QA missed */
+        if (worst && (far_out > 1 || 2 * implausible > seen)) /* a few may be cloud or snow that QA missed */
             return fail_implausible(node, worst, worst_look, error);
-        seen = implausible = 0;
+        seen = implausible = far_out = 0;
     }
     return true;
 }

@@ -35,14 +35,20 @@ static int64_t contest_of(const TwSeriesState *state, const TwProduct *product)
 
 static bool compete(const TwSeriesState *state, const TwProduct *a, const TwProduct *b)
 {
-    return contest_of(state, a) == contest_of(state, b) && (state->choice_planes >= 0 || a->sensor == b->sensor);
+    return contest_of(state, a) == contest_of(state, b) &&
+           (state->choice_planes >= 0 || a->sensor == b->sensor ||
+            (a->family != b->family && g_str_equal(tw_instrument(a->sensor), tw_instrument(b->sensor))));
 }
 
 static gint compare_visits(gconstpointer first, gconstpointer second)
 {
     const TwProduct *a = ((const TwVisit *)first)->product, *b = ((const TwVisit *)second)->product;
-    int order[] = {a->overpass - b->overpass, strcmp(a->sensor->code, b->sensor->code), a->day - b->day,
-                   strcmp(a->tile, b->tile), a->time - b->time};
+    int order[] = {a->overpass - b->overpass,
+                   strcmp(tw_instrument(a->sensor), tw_instrument(b->sensor)),
+                   strcmp(a->sensor->code, b->sensor->code),
+                   a->day - b->day,
+                   strcmp(a->tile, b->tile),
+                   a->time - b->time};
     for (size_t i = 0; i < G_N_ELEMENTS(order); i++)
         if (order[i] != 0)
             return order[i];
@@ -241,9 +247,8 @@ static bool fill_rows(TwNode *node, TwWindow window, size_t budget, const TwColu
     return true;
 }
 
-bool tw_series_fill(TwNode *node, TwWindow window, const float *const *inputs, const TwColumn *columns, GError **error)
+bool tw_series_fill(TwNode *node, TwWindow window, const TwColumn *columns, GError **error)
 {
-    (void)inputs;
     TwSeriesState *state = node->state;
     if (!state->reader)
         state->reader = tw_plane_reader_new(state);

@@ -23,7 +23,7 @@ void tw_find_runs(const float *values, TwWindow window, GArray *runs)
         starts[0] = 0;
         for (int32_t i = 1; i < window.width; i++) { /* a branch here would be missed at every run */
             starts[count] = i;
-            count += memcmp(&values[i], &values[i - 1], sizeof *values) != 0;
+            count += (values[i] != values[i - 1]) & (!isnan(values[i]) | !isnan(values[i - 1]));
         }
         starts[count] = window.width;
         TwRun *all = runs_of(g_array_set_size(runs, kept + count));

@@ -20,6 +20,9 @@ static uint32_t *group_keys(const TwModel *model, const TwBatch *batch, size_t g
                 row[i] = tw_order_key(values[i]);
         }
     }
+    for (size_t i = batch->count; i < groups * TW_GROUP; i++) /* what fills up the last group */
+        for (size_t row = 0; row < width; row += TW_GROUP)
+            keys[(groups - 1) * width + row + i % TW_GROUP] = 0;
     return keys;
 }
 

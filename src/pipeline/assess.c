@@ -160,7 +160,8 @@ static bool check_split(const TwJob *job, const TwTrained *trained, const TwSamp
 {
     json_auto_t *now = tw_describe_split(samples->table);
     const json_t *then = json_object_get(trained->description, "split");
-    return !tw_json_is(then, "pixels", tw_json_text(now, "pixels")) || json_equal(then, now) ||
+    return samples->rows[TW_TRAINING]->len == samples->table->count ||
+           !tw_json_is(then, "pixels", tw_json_text(now, "pixels")) || json_equal(then, now) ||
            tw_config_fail(
                job->config, "model.path", error,
                "the model was trained on this reference with another split, so it has seen much of this hold-out; "

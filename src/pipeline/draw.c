@@ -91,7 +91,8 @@ static void define_strata(Draw *draw)
         json_array_append(draw->names, json_object_get(json_array_get(classes, i), "name"));
         draw->edges[i] = (float)tw_json_number(json_array_get(classes, i + 1), "code", 0);
     }
-    for (size_t i = 0; !classes && tw_json_is(attributes, "units", "percent") && i <= G_N_ELEMENTS(COVER_EDGES); i++) {
+    bool cover = tw_json_is(attributes, "units", "percent") && layout->layers[draw->layer].column.type == TW_UINT8;
+    for (size_t i = 0; !classes && cover && i <= G_N_ELEMENTS(COVER_EDGES); i++) {
         draw->edges[i] = i < G_N_ELEMENTS(COVER_EDGES) ? COVER_EDGES[i] : 101;
         json_array_append_new(draw->names,
                               json_sprintf("cover %g to %g", i ? draw->edges[i - 1] : 0, draw->edges[i] - 1));
@@ -176,6 +177,8 @@ bool tw_draw(const char *output, const json_t *settings, GError **error)
 {
     g_autofree char *path = tw_json_text(settings, "to") ? g_strdup(tw_json_text(settings, "to"))
                                                          : g_build_filename(output, "sample.csv", NULL);
+    if (!tw_path_ends_in(path, ".csv|.gpkg"))
+        return tw_fail(error, TW_ERROR_USAGE, "%s: a sample is written as .csv or .gpkg", path);
     if (!tw_agree(!tw_is_root() || !g_file_test(path, G_FILE_TEST_EXISTS) ||
                       tw_fail(error, TW_ERROR_FAILED,
                               "%s: is there already and may hold labels; move it, or give another name with --to",

@@ -102,7 +102,7 @@ static bool add_point(Sample *sample, const TwShape *shape, json_t *strata, GErr
 static bool finish_design(Sample *sample, json_t *strata, size_t all_points, GError **error)
 {
     g_autofree double *factors = g_new(double, json_object_size(strata) + 1);
-    double covered = 0,
+    double covered = 0, on_map = 0,
            mapped = tw_epoch_sums(sample->totals, tw_zone_count(sample->totals), sample->epoch)[TW_ZONE_MAPPED];
     const char *name = NULL;
     json_t *own = NULL;
@@ -126,8 +126,15 @@ static bool finish_design(Sample *sample, json_t *strata, size_t all_points, GEr
     if (sample->points->len < all_points)
         tw_warn("%s: %zu of its %zu points have no label, or no mapped value", sample->path,
                 all_points - sample->points->len, all_points);
-    for (guint i = 0; i < sample->points->len; i++)
+    for (guint i = 0; i < sample->points->len; i++) {
         g_array_index(sample->weights, double, i) *= factors[g_array_index(sample->strata, int, i)];
+        on_map += isnan(point_at(sample, i).mapped) ? 0 : g_array_index(sample->weights, double, i);
+    }
+    if (on_map < mapped / 1.5 || on_map > mapped * 1.5)
+        return tw_fail(error, TW_ERROR_INPUT, "%s: its points on the map stand for %.0f ha, but the map has %.0f: %s",
+                       sample->path, on_map / HECTARE, mapped / HECTARE,
+                       on_map < mapped ? "check their coordinates and CRS"
+                                       : "two draws cannot be joined unless their weights are divided");
     sample->design = (TwDesign){sample->points->len, (const int *)(void *)sample->strata->data,
                                 (const double *)(void *)sample->weights->data, (int)json_object_size(strata)};
     return true;
@@ -146,6 +153,10 @@ static bool read_sample(Sample *sample, GError **error)
                               epoch < 0 ? "say which of `epochs` its labels describe"
                                         : "the design `stratified` is for a map of classes");
     sample->epoch = (size_t)epoch;
+    TW_JSON_EACH (source, json_object_get(job->config->values, "reference"))
+        if (tw_json_index(json_object_get(source, "path"), sample->path) >= 0 && !tw_is_pretrained(job->config))
+            return tw_config_fail(job->given, "validation.sample", error,
+                                  "is also the reference, and points that trained the model cannot judge it");
     if (!tw_config_crs(job->given, "validation.sample.crs", tw_json_text(sample->settings, "crs"), &query.crs, error))
         return false;
     g_autoptr(TwShapes) shapes = tw_shapes_load(&job->region->grid, sample->path, &query, error);
@@ -175,8 +186,8 @@ static double measure(Quantity quantity, double value)
                                     : value == quantity.argument;
 }
 
-static void add_estimate(const Sample *sample, const uint8_t *in_zone, Quantity quantity, double map_total, double unit,
-                         const char *name, json_t *row)
+static void add_estimate(const Sample *sample, const uint8_t *in_zone, bool part, Quantity quantity, double map_total,
+                         double unit, const char *name, json_t *row)
 {
     g_autofree double *errors = g_new0(double, sample->points->len);
     for (guint i = 0; i < sample->points->len; i++)
@@ -184,13 +195,17 @@ static void add_estimate(const Sample *sample, const uint8_t *in_zone, Quantity 
                         ? measure(quantity, point_at(sample, i).label) - measure(quantity, point_at(sample, i).mapped)
                         : 0;
     TwEstimate correction = tw_estimate_total(&sample->design, errors);
+    if (part && quantity.kind != VALUE)
+        correction.standard_error = tw_allow_for_rare_errors(&sample->design, in_zone, correction.standard_error);
+    bool signed_value = quantity.kind == VALUE && sample->totals->target == TW_VALUE;
     for (int end = 0; end < 3; end++) {
         g_autofree char *column = g_strconcat(name, (const char *[]){"_estimate", "_low", "_high"}[end], NULL);
         double total =
             map_total + correction.value + (double[]){0, -1, 1}[end] * TW_INTERVAL_95 * correction.standard_error;
         json_object_set_new(row, column,
-                            tw_json_integer(row, "sample_points", 0) < FEWEST_POINTS ? json_null()
-                                                                                     : tw_json_real(total / unit));
+                            tw_json_integer(row, "sample_points", 0) < FEWEST_POINTS
+                                ? json_null()
+                                : tw_json_real((end == 1 && !signed_value ? fmax(total, 0) : total) / unit));
     }
 }
 
@@ -211,17 +226,17 @@ static void estimate_zone(const Sample *sample, size_t zone, json_t *row)
     json_object_set_new(row, "sample_points", json_integer(count));
     TW_JSON_EACH (class, totals->map->classes) {
         g_autofree char *name = g_strconcat("class_", tw_json_text(class, "name"), "_ha", NULL);
-        add_estimate(sample, in_zone, (Quantity){IS_CLASS, tw_json_number(class, "code", 0)},
+        add_estimate(sample, in_zone, shape != NULL, (Quantity){IS_CLASS, tw_json_number(class, "code", 0)},
                      sums[TW_ZONE_WEIGHTED + class_index], HECTARE, name, row);
     }
     if (totals->target != TW_CLASS)
-        add_estimate(sample, in_zone, (Quantity){VALUE, 0}, sums[TW_ZONE_WEIGHTED], sums[TW_ZONE_MAPPED],
+        add_estimate(sample, in_zone, shape != NULL, (Quantity){VALUE, 0}, sums[TW_ZONE_WEIGHTED], sums[TW_ZONE_MAPPED],
                      totals->target == TW_COVER ? "mean_cover" : "mean_value", row);
     if (totals->target == TW_COVER)
-        add_estimate(sample, in_zone, (Quantity){VALUE, 0}, sums[TW_ZONE_WEIGHTED], 100 * HECTARE, "tree_covered_ha",
-                     row);
+        add_estimate(sample, in_zone, shape != NULL, (Quantity){VALUE, 0}, sums[TW_ZONE_WEIGHTED], 100 * HECTARE,
+                     "tree_covered_ha", row);
     if (!isnan(totals->threshold))
-        add_estimate(sample, in_zone, (Quantity){ABOVE, totals->threshold}, sums[TW_ZONE_ABOVE], HECTARE,
+        add_estimate(sample, in_zone, shape != NULL, (Quantity){ABOVE, totals->threshold}, sums[TW_ZONE_ABOVE], HECTARE,
                      "above_threshold_ha", row);
 }
 

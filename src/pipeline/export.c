@@ -6,6 +6,7 @@
 #include "pipeline/folder.h"
 #include "pipeline/run.h"
 #include "raster/crs.h"
+#include "raster/paths.h"
 #include "report/colours.h"
 
 #include <math.h>
@@ -76,6 +77,12 @@ static bool write_layer(void *context, size_t task, GByteArray *result, GError *
     return tw_write_cog(vrt, window_of(tile), legend.names != NULL, draft, error);
 }
 
+static json_t *ring_around(TwBox box)
+{
+    return json_pack("[[ff] [ff] [ff] [ff] [ff]]", box.left, box.bottom, box.right, box.bottom, box.right, box.top,
+                     box.left, box.top, box.left, box.bottom);
+}
+
 /* Anticlockwise, as GeoJSON wants it. */
 static void add_footprint(json_t *item, const char *crs, TwBox box)
 {
@@ -91,15 +98,27 @@ static void add_footprint(json_t *item, const char *crs, TwBox box)
         y[i] = from[1] + (to[1] - from[1]) * (i % EDGE_POINTS) / EDGE_POINTS;
     }
     tw_crs_transform(crs, tw_crs_degrees(), G_N_ELEMENTS(x), x, y);
-    json_t *ring = json_array();
+    json_auto_t *ring = json_array();
     TwBox bounds = {INFINITY, INFINITY, -INFINITY, -INFINITY};
     for (size_t i = 0; i < G_N_ELEMENTS(x); i++) {
+        x[i] += i > 0 && fabs(x[i] - x[i - 1]) > 180 ? 360 * round((x[i - 1] - x[i]) / 360) : 0;
         json_array_append_new(ring, json_pack("[ff]", x[i], y[i]));
         bounds = (TwBox){fmin(bounds.left, x[i]), fmin(bounds.bottom, y[i]), fmax(bounds.right, x[i]),
                          fmax(bounds.top, y[i])};
     }
-    json_object_update_new(item, json_pack("{s{ss s[o]} s[ffff]}", "geometry", "type", "Polygon", "coordinates", ring,
-                                           "bbox", bounds.left, bounds.bottom, bounds.right, bounds.top));
+    bool around_pole = fabs(x[G_N_ELEMENTS(x) - 1] - x[0]) > 180, across = bounds.left < -180 || bounds.right > 180;
+    if (around_pole)
+        bounds = (TwBox){-180, bounds.top > 0 ? bounds.bottom : -90, 180, bounds.top > 0 ? 90 : bounds.top};
+    bounds.left = remainder(bounds.left, 360);
+    bounds.right = remainder(bounds.right, 360);
+    /* No ring may cross 180 degrees, so there the footprint is its bounds. */
+    json_t *geometry = around_pole ? json_pack("{ss s[o]}", "type", "Polygon", "coordinates", ring_around(bounds))
+                       : across    ? json_pack("{ss s[[o] [o]]}", "type", "MultiPolygon", "coordinates",
+                                               ring_around((TwBox){bounds.left, bounds.bottom, 180, bounds.top}),
+                                               ring_around((TwBox){-180, bounds.bottom, bounds.right, bounds.top}))
+                                   : json_pack("{ss s[O]}", "type", "Polygon", "coordinates", ring);
+    json_object_update_new(item, json_pack("{so s[ffff]}", "geometry", geometry, "bbox", bounds.left, bounds.bottom,
+                                           bounds.right, bounds.top));
 }
 
 static json_t *item_properties(const Export *export, TwWindow window, TwBox box)
@@ -172,6 +191,7 @@ bool tw_export(const char *output, const json_t *settings, GError **error)
     g_autoptr(TwFolder) folder = tw_folder_open(to, error);
     json_auto_t *tiles = list_tiles(layout, tw_json_flag(settings, "per-tile"));
     Export export = {layout, path, folder, tw_key("export"), tiles, layers};
+    tw_path_stamp(path, &export.key);
     g_autoptr(GPtrArray) written =
         folder ? tw_tasks_run(&(TwTasks){"export", json_array_size(tiles) * layers->len, .run = write_layer,
                                          .context = &export, .root_only = true},
@@ -184,6 +204,8 @@ bool tw_export(const char *output, const json_t *settings, GError **error)
         published = published && publish_tile(&export, tile, title, error);
     if (!tw_agree(published, error))
         return false;
+    if (tw_is_root())
+        tw_folder_warn_of_leftovers(folder, "*.tif", &export.key);
     tw_say("%s: %zu GeoTIFFs with STAC", to, json_array_size(tiles) * layers->len);
     return true;
 }

@@ -148,13 +148,25 @@ static bool is_untouched(const TwFolder *folder, const char *name)
     return json_equal(stamp, json_object_get(json_object_get(manifest(folder), name), "stamp"));
 }
 
-/* Tables and shapes are there to be labelled and annotated. */
+/* Tables and shapes are there to be labelled and annotated, so their contents are noted. NULL for any other file. */
+static json_t *file_digest(const TwFolder *folder, const char *name)
+{
+    g_autofree char *path = tw_folder_file(folder, name);
+    g_autoptr(GMappedFile) file = tw_path_ends_in(name, ".csv|.gpkg") ? g_mapped_file_new(path, FALSE, NULL) : NULL;
+    if (!file || g_mapped_file_get_length(file) == 0)
+        return NULL;
+    TwKey key = tw_key("contents");
+    tw_key_add(&key, g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
+    g_autofree char *text = tw_key_to_text(key);
+    return json_string(text);
+}
+
 static bool is_edited(const TwFolder *folder, const char *name)
 {
     const json_t *entry = json_object_get(manifest(folder), name);
-    json_auto_t *stamp = file_stamp(folder, name);
-    return entry && stamp && tw_path_ends_in(name, ".csv|.gpkg") && !is_untouched(folder, name) &&
-           !json_equal(stamp, json_object_get(entry, "replaces"));
+    json_auto_t *digest = entry && !is_untouched(folder, name) ? file_digest(folder, name) : NULL;
+    return digest && !json_equal(digest, json_object_get(entry, "digest")) &&
+           !json_equal(digest, json_object_get(entry, "replaces"));
 }
 
 static bool keep_edits(const TwFolder *folder, const char *name, GError **error)
@@ -198,8 +210,9 @@ bool tw_folder_publish(TwFolder *folder, const char *name, TwKey key, json_t *no
     /* Renaming keeps the stamp, so the manifest can go first: a kill in between leaves a file that is just not current.
      */
     json_object_set_new(manifest(folder), name,
-                        json_pack("{ss so? so* sO*}", "key", text, "stamp", file_stamp(folder, draft_name), "replaces",
-                                  file_stamp(folder, name), "notes", notes));
+                        json_pack("{ss so? so* so* sO*}", "key", text, "stamp", file_stamp(folder, draft_name),
+                                  "digest", file_digest(folder, draft_name), "replaces", file_digest(folder, name),
+                                  "notes", notes));
     json_object_set(folder->seen, name, json_true());
     folder->changed = true;
     return tw_folder_save_state(folder, error) && tw_publish(draft, path, error);
@@ -237,12 +250,14 @@ void tw_folder_remove_outdated(TwFolder *folder, const char *endings)
     }
 }
 
-void tw_folder_warn_of_models(const TwFolder *folder)
+void tw_folder_warn_of_leftovers(const TwFolder *folder, const char *pattern, const TwKey *current)
 {
+    g_autofree char *key = current ? tw_key_to_text(*current) : g_strdup("");
     const char *name = NULL;
     json_t *entry = NULL;
     json_object_foreach (manifest(folder), name, entry)
-        if (g_pattern_match_simple("*model*.h5", name) && !json_object_get(folder->seen, name) &&
-            !json_object_get(folder->inputs, name) && is_untouched(folder, name))
-            tw_warn("%s/%s is from an earlier run, and had no part in this one", folder->path, name);
+        if (g_pattern_match_simple(pattern, name) && !tw_json_is(entry, "key", key) &&
+            !json_object_get(folder->seen, name) && !json_object_get(folder->inputs, name) &&
+            is_untouched(folder, name))
+            tw_warn("%s/%s is from an earlier run, and does not belong with these results", folder->path, name);
 }

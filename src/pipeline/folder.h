@@ -48,5 +48,5 @@ TW_CHECKED bool tw_folder_save_state(TwFolder *folder, GError **error);
 /* Deletes files of ours with one of the endings that this run has not seen and the user has not changed. */
 void tw_folder_remove_outdated(TwFolder *folder, const char *endings);
 
-/* Models that this run has not used are kept, since their reference may be gone. */
-void tw_folder_warn_of_models(const TwFolder *folder);
+/* For files of ours that this run has not seen, and that are too dear to delete. `current` may be NULL. */
+void tw_folder_warn_of_leftovers(const TwFolder *folder, const char *pattern, const TwKey *current);

@@ -5,7 +5,7 @@
 #include "graph/network.h"
 #include "raster/crs.h"
 
-enum { MOST_EPOCHS = 100 };
+enum { MOST_EPOCHS = 100, FIRST_YEAR = 1900 };
 
 static void free_inputs(gpointer data)
 {
@@ -69,6 +69,13 @@ static bool check_epochs(const TwConfig *config, GError **error)
             return tw_config_fail(config, "epochs", error,
                                   "'%s' is given twice, or has more than letters, digits, '_' and '-'",
                                   json_string_value(epoch));
+    for (size_t i = 1; i < json_array_size(epochs); i++) {
+        long year = strtol(tw_json_text_at(epochs, i), NULL, 10),
+             before = strtol(tw_json_text_at(epochs, i - 1), NULL, 10);
+        if (year >= FIRST_YEAR && year < before)
+            return tw_config_fail(config, "epochs", error,
+                                  "list them from the earliest to the latest, or loss would pass for gain");
+    }
     return json_array_size(epochs) <= MOST_EPOCHS ||
            tw_config_fail(config, "epochs", error, "there may be at most %d", MOST_EPOCHS);
 }

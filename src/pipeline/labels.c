@@ -188,15 +188,16 @@ typedef struct {
     const TwGrid *grid;
 } PercentCheck;
 
-/* Nearly every raster of percent shows it in the first window that has values. */
+/* Nearly every raster of percent shows it in the first window that has values. One with few trees passes too. */
 static bool check_raster(void *data, size_t index, GByteArray *result, GError **error)
 {
-    enum { SIDE = 64 };
+    enum { SIDE = 64, FEWEST_FRACTIONS = 500 };
     (void)result;
     const PercentCheck *check = data;
     const TwSurveyRaster *raster = &check->source->rasters[index];
     TwWindow reach = tw_window_intersection(raster->reach, check->grid->extent);
-    bool whole = raster->header.samples < TW_SAMPLES_OTHER && raster->header.scale == 1, fractions = false;
+    bool whole = raster->header.samples < TW_SAMPLES_OTHER && raster->header.scale == 1;
+    size_t fractions = 0;
     for (int32_t row = reach.row, rows = 1; !whole && row < reach.row + reach.height;
          row += rows, rows = MIN(4 * rows, SIDE)) {
         TwWindow window = tw_window_intersection((TwWindow){reach.column, row, reach.width, rows}, reach);
@@ -206,10 +207,10 @@ static bool check_raster(void *data, size_t index, GByteArray *result, GError **
         for (size_t i = 0; i < tw_window_pixels(window); i++) {
             if (values[i] > TW_GREATEST_FRACTION)
                 return true;
-            fractions |= values[i] > 0;
+            fractions += values[i] > 0.1F;
         }
     }
-    return !fractions || fail_fraction(check->source, raster->path, error);
+    return fractions < FEWEST_FRACTIONS || fail_fraction(check->source, raster->path, error);
 }
 
 bool tw_check_percent(const TwReference *reference, const TwReferenceSource *source, GError **error)

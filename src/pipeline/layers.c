@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "pipeline/map.h"
 
+#include <gsl/gsl_cdf.h>
 #include <math.h>
 
 enum { MAPPED, PERMANENT_SNOW, NOT_MAPPED };
@@ -143,16 +144,19 @@ void tw_layers_estimate(const TwTrained *trained, const TwSelection *selection, 
 
 /* -1 or 1 for a fall or rise that exceeds the two intervals' reaches towards each other, added as independent errors.
  */
-static int direction(float *const before[3], float *const *now, size_t i)
+static int direction(float *const before[3], float *const *now, size_t i, float caution)
 {
     float change = now[TW_MAIN_LAYER][i] - before[TW_MAIN_LAYER][i];
     float then = before[change < 0 ? TW_LOW_LAYER : TW_HIGH_LAYER][i] - before[TW_MAIN_LAYER][i];
     float own = now[change < 0 ? TW_HIGH_LAYER : TW_LOW_LAYER][i] - now[TW_MAIN_LAYER][i];
-    return change * change > then * then + own * own ? (change < 0 ? -1 : 1) : 0;
+    return change * change > caution * caution * (then * then + own * own) ? (change < 0 ? -1 : 1) : 0;
 }
 
 void tw_history_add(TwHistory *history, size_t pixels, float *const *values)
 {
+    /* Each step between epochs is another chance of a false loss, so together they get the 5 % of one (Bonferroni). */
+    float caution =
+        (float)(gsl_cdf_ugaussian_Qinv(0.05 / (double)MAX(history->steps, 1)) / gsl_cdf_ugaussian_Qinv(0.05));
     if (history->epochs == 0) {
         history->greatest_loss = g_new0(float, 7 * pixels);
         for (size_t role = 0; role < 3; role++) {
@@ -166,11 +170,11 @@ void tw_history_add(TwHistory *history, size_t pixels, float *const *values)
     for (size_t i = 0; history->epochs > 0 && i < pixels; i++) {
         float change = values[TW_CHANGE_LAYER][i] = values[TW_MAIN_LAYER][i] - history->first[TW_MAIN_LAYER][i];
         float loss = history->previous[TW_MAIN_LAYER][i] - values[TW_MAIN_LAYER][i];
-        int overall = direction(history->first, values, i);
+        int overall = direction(history->first, values, i, 1);
         values[TW_SIGNIFICANT_LAYER][i] = isnan(change) ? NAN : overall < 0 ? 1.0F : (float)(2 * overall);
         if (!isnan(loss) && isnan(values[TW_LOSS_EPOCH_LAYER][i]))
             values[TW_LOSS_EPOCH_LAYER][i] = 0;
-        if (loss > history->greatest_loss[i] && direction(history->previous, values, i) < 0) {
+        if (loss > history->greatest_loss[i] && direction(history->previous, values, i, caution) < 0) {
             history->greatest_loss[i] = loss;
             values[TW_LOSS_EPOCH_LAYER][i] = (float)history->epochs + 1;
         }

@@ -31,6 +31,7 @@ typedef struct {
     size_t epochs;
     float *first[3], *previous[3]; /* the main, low and high layers */
     float *greatest_loss;
+    size_t steps; /* that there will be from one epoch to the next */
 } TwHistory;
 
 /* Adds an epoch's layers, and updates the layers of change in values[]. */

@@ -27,7 +27,7 @@ static bool map_block(void *data, size_t task, GByteArray *record, uint64_t *tal
     g_autofree uint8_t *valid = g_malloc(pixels);
     g_autofree float *memory = g_new(float, TW_LAYER_ROLES *pixels);
     g_autoptr(GByteArray) thumbnail = g_byte_array_new();
-    g_auto(TwHistory) history = {0};
+    g_auto(TwHistory) history = {.steps = context->job->inputs->selections->len - 1};
     float *values[TW_LAYER_ROLES];
     for (size_t role = 0; role < TW_LAYER_ROLES; role++)
         values[role] = memory + role * pixels;

@@ -101,9 +101,9 @@ static bool open_rule(TwRules *rules, Rule *rule, const json_t *settings, const 
             return false;
         rule->from[tw_json_integer(json_array_get(rules->classes, (size_t)place), "code", 0)] = 1;
         const char *own = tw_json_text(json_array_get(rules->classes, (size_t)place), "name");
-        if (where || inside)
+        if ((where || inside) && !(class && tw_match_choice(class, "nodata")))
             json_object_set(rules->divided, own, json_true());
-        else
+        if (!where && !inside)
             note_merge(rules, own, json_object_get(rules->divided, own) ? "nodata" : class, gone);
     }
     rule->codes = g_memdup2(&(float){class ? code_of(rules, class) : NAN}, sizeof(float));

@@ -152,7 +152,7 @@ static bool run_job(TwJob *job, TwStage last, GError **error)
         tw_warn("%s still holds the %s of an earlier run; `tilewood run` brings it up to date", job->folder->path,
                 last < TW_STAGE_PREDICT ? "map" : "report");
     if (last >= TW_STAGE_ASSESS && tw_is_root())
-        tw_folder_warn_of_models(job->folder);
+        tw_folder_warn_of_leftovers(job->folder, "*model*.h5", NULL);
     bool beside_run = last == TW_STAGE_FEATURES && tw_is_root() && tw_folder_has(job->folder, "report.html");
     tw_broadcast(&beside_run, sizeof beside_run); /* then the summary stays that of the map */
     if ((last >= TW_STAGE_ASSESS && !assess(job, &products, error)) ||
@@ -214,7 +214,7 @@ bool tw_run_stages(const TwConfig *config, TwStage last, GError **error)
         return false;
     if (tw_is_root()) {
         tw_folder_note_inputs(folder, config->values);
-        tw_status_begin(folder);
+        tw_status_begin(folder, tw_choice(TW_STAGE_NAMES, (int)last));
     }
     g_autoptr(GError) failure = NULL;
     bool finished = run_until_sound(config, folder, last, &failure);

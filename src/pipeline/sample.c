@@ -9,9 +9,6 @@
 
 enum { FEWEST_TRAINING_ROWS = 2 };
 
-/* What a rank holds besides the table while it trains. */
-static const size_t OTHER_MEMORY = (size_t)100 << 20;
-
 TwKey tw_samples_key(const TwJob *job, const TwInputs *inputs)
 {
     TwKey key = inputs->samples_key;
@@ -81,7 +78,7 @@ static bool check_size(const TwJob *job, const TwInputs *inputs, const TwSampleT
                        " more have features that are nodata, as where there are fewer than series.min_observations "
                        "usable observations",
                        path, training, tw_json_integer(dropped, "missing_features", 0));
-    size_t needed = bytes * table->count + OTHER_MEMORY;
+    size_t needed = bytes * table->count + TW_OTHER_MEMORY;
     return needed <= (size_t)tw_json_integer(job->given->values, "memory", INT64_MAX) ||
            tw_config_fail(job->given, "memory", error,
                           "%zu reference pixels need %zu MB to train on; raise this, or lower max_samples",
@@ -140,7 +137,7 @@ static TwColumn *interleave(const TwJob *job, const TwSampleTable *table)
     bool alike = true;
     for (size_t f = 0; f < width; f++)
         alike &= tw_type_size(table->features[f].type) == size;
-    if (!alike || OTHER_MEMORY + 4 * bytes > (size_t)tw_json_integer(job->given->values, "memory", 400 << 20))
+    if (!alike || TW_OTHER_MEMORY + 4 * bytes > (size_t)tw_json_integer(job->given->values, "memory", 400 << 20))
         return NULL;
     TwColumn *columns = g_memdup2(table->features, width * sizeof *columns);
     char *rows = tw_alloc_aligned(bytes, 1);

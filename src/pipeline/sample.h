@@ -3,6 +3,9 @@
 
 #include "pipeline/job.h"
 
+/* What a rank holds besides the table or the model. */
+#define TW_OTHER_MEMORY ((size_t)100 << 20)
+
 /* With `chips`, whole squares of ground lie on one side of the split. */
 typedef struct {
     int32_t side; /* 0 without chips */

@@ -1,5 +1,6 @@
 /* Puts the table of samples together, from the journal or from a CSV file that holds the features. */
 #include "base/bytes.h"
+#include "base/message.h"
 #include "base/text.h"
 #include "pipeline/sample.h"
 
@@ -8,9 +9,9 @@
 /* Columns that say where or what a row is, and so are never features unless `features` names them. */
 #define NOT_FEATURES TW_X_NAMES "|" TW_Y_NAMES "|index|system:index|row|column|col|holdout|group|epoch|date|year"
 #define IDENTIFIER_OR_COORDINATE                                                                                       \
-    "^Unnamed|[a-z]I[Dd]$|(?i)(^|[_ .:])(id|fid|oid|objectid|lon|lat|longitude|latitude|easting|northing)([_ "         \
-    ".]|$)|^(plot|point|site|sample)id$|^(point|pos|utm|loc|coord|cent(er|re|roid))[_ .]?[xy]$|^[xy][_ "               \
-    ".]?(coord|utm|pos)"
+    "[a-z]I[Dd]$|(?i)(^|[_ .:])(id|fid|oid|objectid)([_ "                                                              \
+    ".]|$)|^(plot|point|site|sample)id$|longitude|latitude|^(point|pos|utm|loc|coord|cent(er|re|roid))[_ "             \
+    ".]?([xy]|lon|lat|easting|northing)$|^([xy]|lon|lat)[_ .]?(coord|utm|pos|dd|wgs)"
 
 typedef struct {
     TwJob *job;
@@ -126,11 +127,16 @@ static json_t *feature_names(const TwInputs *inputs, const TwReferenceSource *so
     const char *group = tw_json_text(inputs->config->values, "validation.group");
     for (int column = 0; column < (int)source->table->column_count; column++) {
         const char *name = tw_table_heading(source->table, column);
-        bool other = !*name || tw_match_choice(name, NOT_FEATURES) ||
-                     g_regex_match_simple(IDENTIFIER_OR_COORDINATE, name, 0, 0) ||
+        bool other = !*name || tw_match_choice(name, NOT_FEATURES) || g_str_has_prefix(name, "Unnamed") ||
                      tw_match_choice(name, tw_json_text(source->settings, "field")) ||
                      (group && tw_match_choice(name, group));
-        if (!other && tw_table_is_numeric(source->table, column))
+        if (other || !tw_table_is_numeric(source->table, column))
+            continue;
+        if (g_regex_match_simple(IDENTIFIER_OR_COORDINATE, name, 0, 0))
+            tw_warn("%s: the column %s is taken for an identifier or coordinate, and is no feature unless `features` "
+                    "names it",
+                    source->first_path, name);
+        else
             json_array_append_new(names, tw_json_string(name));
     }
     return names;

@@ -4,13 +4,18 @@
 #include "base/message.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "catalog/families.h"
 #include "cluster/cluster.h"
 #include "pipeline/stages.h"
 #include "stats/shift.h"
 
 #include <gsl/gsl_sort.h>
+#include <math.h>
 
 enum { MOST_BLOCKS = 32, WANTED_PIXELS = 24000, FEWEST_PIXELS = 100 };
+
+/* Water is darker than this in the near infrared. Its colour varies from year to year, and tells nothing of land. */
+static const float DARKEST_LAND = 0.07F;
 
 typedef struct {
     TwJob *job;
@@ -35,15 +40,20 @@ static bool sample_block(void *data, size_t task, GByteArray *record, uint64_t *
             pixels[count++] = (uint32_t)i;
     tallies[0] = count;
     g_autofree float *values = g_new(float, count + 1);
+    g_autofree float *brightness = g_new(float, tw_window_pixels(window));
     for (size_t epoch = 0; epoch < epochs; epoch++) {
         const TwSelection *selection = tw_inputs_selection(context->inputs, epoch);
         TwColumn *columns = tw_block_features(context->job, selection, window, NULL,
                                               context->keep[task * epochs + epoch], inside, error);
         if (!columns)
             return false;
+        if (selection->near_infrared >= 0)
+            tw_column_to_float(columns[selection->near_infrared], tw_window_pixels(window), brightness);
         for (size_t f = 0; f < selection->feature_count; f++) {
             tw_column_gather(columns[f], columns[f], pixels, count);
             tw_column_to_float(columns[f], count, values);
+            for (size_t i = 0; selection->near_infrared >= 0 && i < count; i++)
+                values[i] = brightness[pixels[i]] < DARKEST_LAND ? NAN : values[i];
             tw_put(record, values, count * sizeof *values);
         }
         tw_columns_free(columns, selection->bands->len);
@@ -132,14 +142,39 @@ static json_t *measure(const Context *context, size_t base, size_t epoch, GError
                      features);
 }
 
+/* Whether all that differs between two epochs is a series, and it has the same products from the same sensors. */
+static bool have_same_sensors(const TwJob *job, const TwInputs *inputs, size_t base, size_t epoch)
+{
+    json_auto_t *report = tw_graph_report(inputs->graph);
+    const char *name = NULL, *kind = NULL;
+    json_t *own = NULL, *count = NULL;
+    bool same = true;
+    json_object_foreach (report, name, own) {
+        const char *at = strchr(name, '@');
+        if (!at || !g_str_equal(at + 1, tw_job_epoch(job, epoch)))
+            continue;
+        g_autofree char *base_name = g_strdup_printf("%.*s@%s", (int)(at - name), name, tw_job_epoch(job, base));
+        const json_t *other = json_object_get(report, base_name);
+        same &= json_object_get(own, "sensors") &&
+                !json_object_get(json_object_get(own, "families"), TW_LISTED_FAMILY) &&
+                !tw_json_at(own, "sensors.GLAD");
+        for (const char *const *key = (const char *const[]){"sensors", "families", NULL}; *key; key++)
+            json_object_foreach (json_object_get(own, *key), kind, count)
+                same &= fabs(json_number_value(count) / tw_json_number(own, "products", 0) -
+                             json_number_value(json_object_get(json_object_get(other, *key), kind)) /
+                                 tw_json_number(other, "products", 0)) < 0.1;
+    }
+    return same;
+}
+
 static void adopt_shifts(const TwJob *job, TwInputs *inputs)
 {
     const TwSelection *selection = tw_inputs_selection(inputs, 0);
     size_t count = inputs->selections->len * selection->feature_count;
     TwCurve *next = inputs->shifts = g_new(TwCurve, count);
     for (size_t epoch = 0; epoch < inputs->selections->len; epoch++) {
-        const json_t *features = json_object_get(
-            json_object_get(json_object_get(inputs->shift_report, "epochs"), tw_job_epoch(job, epoch)), "features");
+        const json_t *own = json_object_get(json_object_get(inputs->shift_report, "epochs"), tw_job_epoch(job, epoch));
+        const json_t *features = tw_json_flag(own, "removed") ? json_object_get(own, "features") : NULL;
         for (size_t f = 0; f < selection->feature_count; f++)
             *next++ = tw_curve_from_json(
                 tw_json_at(json_object_get(features, tw_selection_bands(selection)[f].name), "correction"));
@@ -151,6 +186,8 @@ json_t *tw_epoch_of_scale(const TwJob *job)
 {
     if (job->inputs->shift_report)
         return json_incref(json_object_get(job->inputs->shift_report, "base"));
+    if (tw_job_epoch(job, 0))
+        return json_string(tw_job_epoch(job, 0));
     json_auto_t *inputs = job->inputs->graph ? tw_graph_report(job->inputs->graph) : NULL;
     const char *name = NULL;
     json_t *input = NULL;
@@ -162,19 +199,35 @@ json_t *tw_epoch_of_scale(const TwJob *job)
     return NULL;
 }
 
+/* The epoch that a model was trained on, by its name or else by its file; or -1. */
+static int epoch_of_model(const TwInputs *inputs, const json_t *description)
+{
+    int epoch = tw_find_epoch(inputs->config, tw_json_text(description, "epoch")), matches = 0, same_file = -1;
+    const char *file = tw_json_text(json_array_get(json_object_get(description, "features"), 0), "file");
+    for (guint i = 0; file && i < inputs->selections->len; i++) {
+        json_auto_t *features = tw_selection_describe(tw_inputs_selection(inputs, i));
+        TW_JSON_EACH (feature, features) {
+            matches += tw_json_is(feature, "file", file) && same_file != (int)i;
+            same_file = tw_json_is(feature, "file", file) ? (int)i : same_file;
+        }
+    }
+    return epoch < 0 && matches == 1 ? same_file : epoch;
+}
+
 static bool choose_base(const TwInputs *inputs, const TwTrained *given, size_t *base, bool *removed, GError **error)
 {
     const json_t *values = inputs->config->values;
     const char *text = tw_json_text(values, "harmonise"),
-               *own = given ? tw_json_text(given->description, "epoch")
-                            : tw_json_text(json_array_get(json_object_get(values, "reference"), 0), "epoch");
-    int named = tw_json_index(json_object_get(values, "epochs"), text), trained = tw_find_epoch(inputs->config, own);
+               *own = tw_json_text(json_array_get(json_object_get(values, "reference"), 0), "epoch");
+    int named = tw_json_index(json_object_get(values, "epochs"), text),
+        trained = given ? epoch_of_model(inputs, given->description) : tw_find_epoch(inputs->config, own);
     *removed = !tw_match_choice(text, "false|no|off");
     *base = (size_t)(named >= 0 ? named : MAX(trained, 0));
     if (named >= 0 || !*removed)
         return true;
-    if (!tw_match_choice(text, "true|yes|on"))
-        return tw_config_fail(inputs->config, "harmonise", error, "'%s' is not true, false or one of `epochs`", text);
+    if (!tw_match_choice(text, "auto|true|yes|on"))
+        return tw_config_fail(inputs->config, "harmonise", error, "'%s' is not auto, true, false or one of `epochs`",
+                              text);
     return trained >= 0 || !given ||
            tw_config_fail(inputs->config, "harmonise", error,
                           "the model was trained on none of these epochs; name the one whose imagery is most like that "
@@ -199,15 +252,21 @@ bool tw_measure_shifts(TwJob *job, TwInputs *inputs, const TwTrained *given, GEr
     tw_graph_release(inputs->graph);
     if (!sampled || !tw_journal_share(job->journals[TW_FEATURES_JOURNAL], error))
         return false;
-    json_auto_t *report = json_pack("{ss sb s{}}", "base", tw_job_epoch(job, base), "removed", removed, "epochs");
-    bool measured = true;
-    for (size_t epoch = 0; tw_is_root() && measured && epoch < epochs; epoch++)
-        measured = epoch == base || json_object_set_new(json_object_get(report, "epochs"), tw_job_epoch(job, epoch),
-                                                        measure(&context, base, epoch, error)) == 0;
+    json_auto_t *report = json_pack("{ss sb s{}}", "base", tw_job_epoch(job, base), "removed", false, "epochs");
+    bool measured = true, automatic = tw_match_choice(tw_json_text(inputs->config->values, "harmonise"), "auto");
+    for (size_t epoch = 0; tw_is_root() && measured && epoch < epochs; epoch++) {
+        if (epoch == base)
+            continue;
+        json_t *own = measure(&context, base, epoch, error);
+        bool removing = removed && !(automatic && have_same_sensors(job, inputs, base, epoch));
+        json_object_set_new(own, "removed", json_boolean(removing));
+        json_object_set_new(report, "removed", json_boolean(removing || tw_json_flag(report, "removed")));
+        measured = json_object_set_new(json_object_get(report, "epochs"), tw_job_epoch(job, epoch), own) == 0;
+    }
     if (!tw_agree(measured, error))
         return false;
     inputs->shift_report = tw_broadcast_json(tw_is_root() ? json_incref(report) : NULL);
-    if (removed)
+    if (tw_json_flag(inputs->shift_report, "removed"))
         adopt_shifts(job, inputs);
     return true;
 }

@@ -44,11 +44,11 @@ static void note_progress(void *context, const char *stage, double share, double
     record.stage = stage;
 }
 
-void tw_status_begin(const TwFolder *folder)
+void tw_status_begin(const TwFolder *folder, const char *last_stage)
 {
     record.path = status_path(folder->path);
-    record.status = json_pack("{ss si so}", "state", "running", "ranks", tw_rank_count(), "host",
-                              tw_json_string(g_get_host_name()));
+    record.status = json_pack("{ss ss si so}", "state", "running", "last_stage", last_stage, "ranks", tw_rank_count(),
+                              "host", tw_json_string(g_get_host_name()));
     note_progress(NULL, "start", 0, NAN);
     tw_tasks_watch(note_progress, NULL);
 }
@@ -84,7 +84,8 @@ bool tw_print_status(const char *output, GError **error)
     bool running = g_str_equal(state, "running") && (tw_folder_is_locked(output) || (elsewhere && age < 300));
     printf("state: %s\n", running || !g_str_equal(state, "running") ? state : "interrupted");
     if (g_str_equal(state, "finished"))
-        printf("done: 100 %%, %s ago\n", since);
+        printf("done: 100 %% of `%s`, %s ago\n",
+               tw_json_text(status, "last_stage") ? tw_json_text(status, "last_stage") : "run", since);
     else
         printf("stage: %s\ndone: %.0f %% of the stage, as of %s ago\n", stage,
                floor(100 * tw_json_number(status, "share", 0)), since);

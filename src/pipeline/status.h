@@ -4,7 +4,7 @@
 #include "pipeline/folder.h"
 
 /* On the root: records progress from now on. */
-void tw_status_begin(const TwFolder *folder);
+void tw_status_begin(const TwFolder *folder, const char *last_stage);
 
 /* On the root: records how the run ended. `failure` is NULL if it finished. */
 void tw_status_end(const GError *failure);

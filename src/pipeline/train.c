@@ -80,6 +80,18 @@ static GPtrArray *finish_model(const Training *training, const TwKey *keys, json
     return g_steal_pointer(&members);
 }
 
+/* A model is held twice: as stored, and as laid out for mapping. */
+static bool check_memory(const TwJob *job, const TwKey *keys, size_t count, GError **error)
+{
+    uint64_t needed = TW_OTHER_MEMORY;
+    for (size_t i = 0; i < count; i++)
+        needed += 2 * tw_journal_find(job->journals[TW_MODELS_JOURNAL], keys[i])->size;
+    return needed <= (uint64_t)tw_json_integer(job->given->values, "memory", INT64_MAX) ||
+           tw_config_fail(job->given, "memory", error,
+                          "the model needs %d MB; raise this, or lower model.trees or model.max_rows",
+                          (int)(needed >> 20) + 1);
+}
+
 static TwTrained *train_model(const Training *training, GError **error)
 {
     size_t count = (size_t)tw_member_count(training->fit->kind, &training->fit->settings);
@@ -89,7 +101,8 @@ static TwTrained *train_model(const Training *training, GError **error)
         TW_KEY_ADD(&keys[i], i);
     }
     if (!tw_journal_map(training->job->journals[TW_MODELS_JOURNAL],
-                        &(TwTasks){"train", count, .context = (void *)training->fit}, keys, train_member, error))
+                        &(TwTasks){"train", count, .context = (void *)training->fit}, keys, train_member, error) ||
+        !check_memory(training->job, keys, count, error))
         return NULL;
     json_t *description = NULL;
     GPtrArray *members = tw_is_root() ? finish_model(training, keys, &description, error) : NULL;

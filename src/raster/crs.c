@@ -189,7 +189,7 @@ void tw_crs_metres_per_unit(const char *crs, double y, double metres[2])
         double longitudes[2] = {0, 1}, latitudes[2] = {y, y + 1};
         tw_crs_transform(crs, tw_crs_degrees(), 2, longitudes, latitudes);
         tw_crs_metres_per_unit(tw_crs_degrees(), latitudes[0], metres);
-        metres[0] *= longitudes[1] - longitudes[0];
+        metres[0] *= remainder(longitudes[1] - longitudes[0], 360);
         metres[1] *= latitudes[1] - latitudes[0];
         return;
     }

@@ -1,6 +1,7 @@
 #include "raster/paths.h"
 
 #include "base/files.h"
+#include "base/message.h"
 #include "base/meter.h"
 #include "base/text.h"
 #include "raster/library.h"
@@ -176,8 +177,10 @@ static bool expand(const char *path, const char *endings, int depth, GPtrArray *
             g_ptr_array_add(paths, g_strconcat(zipped ? "/vsigzip/" : "", path, NULL));
         return true;
     }
-    if (is_output(path)) /* or a second run would learn from the map of the first */
+    if (is_output(path)) { /* or a second run would learn from the map of the first */
+        tw_warn("%s is an output folder, so no input is taken from it", path);
         return true;
+    }
     if (depth > DEEPEST_FOLDER)
         return tw_fail(error, TW_ERROR_INPUT, "%s: folders nest more than %d deep", path, DEEPEST_FOLDER);
     g_autoptr(GPtrArray) entries = list_matching(inside ? inside : path, "*", error);

@@ -133,7 +133,8 @@ void tw_section_methods(TwPage *page)
             describe_series(page, name, input, cited);
     if (tw_json_flag(page->summary, "shifts.removed"))
         tw_html(page,
-                "The features of each epoch were matched by their quantiles to those of %s, on pixels that had not "
+                "Where sensors differ, the features of an epoch were matched by their quantiles to those of %s, on "
+                "pixels that had not "
                 "changed. ",
                 tw_json_text(page->summary, "shifts.base"));
     const json_t *reference = json_array_get(tw_json_at(page->summary, "config.reference"), 0);

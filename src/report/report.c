@@ -105,17 +105,17 @@ static void add_shifts(TwPage *page)
         return;
     tw_html(page,
             "<section><h2>Shift between epochs</h2><p>A new sensor changes the features where nothing changed on the "
-            "ground. This is how each epoch differs from %s on stable pixels. The shift was %s.</p>",
-            tw_json_text(shifts, "base"),
-            tw_json_flag(shifts, "removed") ? "removed before mapping"
-                                            : "not removed, and is part of the change shown");
+            "ground. This is how each epoch differs from %s on stable pixels.</p>",
+            tw_json_text(shifts, "base"));
     json_object_foreach (json_object_get(shifts, "epochs"), epoch, own) {
         json_t *rows = json_array();
         json_object_foreach (json_object_get(own, "features"), feature, shift)
             json_array_append_new(
                 rows, json_pack("{ss sO}", "Feature", feature, "Mean shift", json_object_get(shift, "shift")));
-        tw_html(page, "<details><summary>%s: %s stable pixels of %s</summary>", epoch, tw_figure(own, "stable_pixels"),
-                tw_figure(own, "pixels"));
+        tw_html(page, "<details><summary>%s: %s stable pixels of %s. The shift was %s</summary>", epoch,
+                tw_figure(own, "stable_pixels"), tw_figure(own, "pixels"),
+                tw_json_flag(own, "removed") ? "removed before mapping"
+                                             : "not removed, and is part of the change shown");
         tw_html_table(page, rows);
         tw_html(page, "</details>");
     }

@@ -30,3 +30,13 @@ TwEstimate tw_estimate_ratio(const TwDesign *design, const double *numerators, c
         residuals[i] = numerators[i] - ratio * denominators[i];
     return (TwEstimate){ratio, tw_estimate_total(design, residuals).standard_error / below};
 }
+
+double tw_allow_for_rare_errors(const TwDesign *design, const uint8_t *chosen, double standard_error)
+{
+    double count = 0, squares = 0;
+    for (size_t i = 0; i < design->count; i++) {
+        count += chosen[i] != 0;
+        squares += chosen[i] ? design->weights[i] * design->weights[i] : 0;
+    }
+    return sqrt(standard_error * standard_error + squares / count);
+}

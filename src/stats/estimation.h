@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 typedef struct {
     size_t count;
@@ -20,3 +21,7 @@ typedef struct {
 
 TwEstimate tw_estimate_total(const TwDesign *design, const double *values);
 TwEstimate tw_estimate_ratio(const TwDesign *design, const double *numerators, const double *denominators);
+
+/* Among a few units often none is misclassified, and the standard error of an area is then 0. This adds half a unit's
+ * error each way, as Agresti and Min do for paired proportions. */
+double tw_allow_for_rare_errors(const TwDesign *design, const uint8_t *chosen, double standard_error);

@@ -234,6 +234,18 @@ def test_force_cubes(tmp_path):
     assert_metrics(tmp_path / "out", expected_metrics(np.array(stack), 1))
 
 
+def test_one_acquisition_in_two_families_counts_once(tmp_path):
+    for i in range(3):
+        stem = tmp_path / f"data/X0069_Y0043/2020060{i + 1}_LEVEL2_LND08"
+        write_raster(f"{stem}_BOA.tif", np.full((6, 20, 20), 1000, "i2"), **UTM)
+        write_raster(f"{stem}_QAI.tif", np.zeros((20, 20), "i2"), **UTM)
+        stem = tmp_path / f"data/HLS.L30.T10TEK.{2020154 + i}T180000.v2.0"
+        for band in ("B04", "B05", "B06", "B07", "Fmask"):
+            write_raster(f"{stem}.{band}.tif", np.full((20, 20), 1000 * (band != "Fmask"), "i2"), **UTM)
+    features(tmp_path)
+    assert (physical(tmp_path / "out/features.h5")["observations"] == 4).all()  # 1 to 3 June, and 2 to 4 June
+
+
 LISTS = {
     "clean": lambda rows: "date,file,band\n" + "".join(f"{d},{f},{b}\n" for d, f, b in rows),
     "spreadsheet": lambda rows: (
@@ -263,6 +275,11 @@ def test_a_list_as_people_save_it(tmp_path, form):
     (tmp_path / "list.csv").write_bytes(LISTS[form](rows).encode())
     features(tmp_path, path="list.csv", bands=["red", "nir"], mask={"band": "scl", "keep": [4, 5, 6]}, weeks="19-30")
     assert_metrics(tmp_path / "out", expected_metrics(reflectance[2:], 1, bands=("red", "nir")))
+
+
+def test_a_listed_mask_is_never_ignored(tmp_path):
+    (tmp_path / "list.csv").write_text(LISTS["clean"](listed_series(tmp_path)[0]))
+    assert "series.mask" in features(tmp_path, path="list.csv", bands=["red", "nir"], status=1).stderr
 
 
 def test_dates_that_could_be_either_way_round(tmp_path):

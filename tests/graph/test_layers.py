@@ -154,6 +154,8 @@ def test_tiles_may_each_be_a_stack_of_files(tmp_path):
     for band, (tile, first) in [(band, tile) for band in range(3) for tile in (("east", 30), ("west", 0))]:
         write_raster(tmp_path / f"in/B{band}_{tile}.tif", bands[band, :, first : first + 30], corner=at(first))
     assert np.array_equal(list(features(tmp_path, ranks=2, layers={"a": "in"}).values()), bands)
+    mixed = [f"in/B{name}.tif" for name in ("0_west", "1_west", "1_east", "0_east")]
+    assert "in another order" in features(tmp_path, status=1, layers={"a": {"path": mixed}})
     (tmp_path / "in/B1_west.tif").unlink()
     assert "other numbers of files or bands" in features(tmp_path, status=1, layers={"a": "in"})
 

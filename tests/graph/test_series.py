@@ -299,3 +299,14 @@ def test_files_that_are_no_band_are_passed_over(tmp_path):
     (tmp_path / "ard/loop").symlink_to(tmp_path / "ard")
     features(tmp_path)
     assert_metrics(tmp_path / "out", expected_metrics(reflectance))
+
+
+def test_a_coarser_map_has_the_mean_of_the_metrics(tmp_path):
+    expected = expected_metrics(random_archive(tmp_path / "ard", 6, (42, 60)), 4)
+    write_raster(tmp_path / "grid.tif", np.zeros((14, 20), "u1"), size=90)
+    path = config(tmp_path, series={"path": "ard", "min_observations": 4}, region={"grid": "grid.tif"})
+    tilewood("features", path)
+    for name, found in physical(tmp_path / "out/features.h5").items():
+        parts = np.ma.masked_invalid(expected[name].reshape(14, 3, 20, 3))
+        means = np.where(parts.count((1, 3)) >= 5, parts.mean((1, 3)), np.nan)
+        np.testing.assert_allclose(found, means, atol=0.5 if name == "observations" else 3e-4, err_msg=name)

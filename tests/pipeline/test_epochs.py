@@ -2,7 +2,17 @@
 
 import numpy as np
 import pytest
-from support import assert_same_outputs, config, physical, read_raster, summary, tilewood
+from support import (
+    assert_same_outputs,
+    config,
+    dates,
+    physical,
+    read_raster,
+    summary,
+    tilewood,
+    write_product,
+    write_raster,
+)
 
 EPOCHS = ["2008-2010", "2014-2016", "2017-2019"]
 
@@ -67,3 +77,52 @@ def test_any_rank_count_gives_the_same(job):
 
 def test_reference_must_say_its_epoch(job):
     assert "must say which" in tilewood("run", job, output="bad", status=2, reference__epoch=None).stderr
+
+
+def test_epochs_must_differ_and_run_forwards(job):
+    assert "same imagery" in tilewood("run", job, output="bad", status=2, series__years=2009).stderr
+    assert "earliest to the latest" in tilewood("run", job, output="bad", status=2, epochs=EPOCHS[::-1]).stderr
+
+
+def plain_landscape(folder, years, change):
+    """Reflectance that is linear in cover. `change` takes a year, cover and the site's own reflectance, and returns the
+    sensor, and those two as they are then."""
+    random = np.random.default_rng(1)
+    cover, site = random.integers(20, 101, (70, 70)), random.normal(0, 0.01, (4, 70, 70))
+    for year in years:
+        sensor, now, own = change(year, cover.copy(), site.copy())
+        clear = own + np.array([[[0.12]], [[0.25]], [[0.3]], [[0.2]]]) + np.multiply.outer([-9, 8, -17, -15], now) / 1e4
+        for date in dates(6, f"{year}-06-01"):
+            write_product(
+                folder / "ard", date, (clear + random.normal(0, 0.02, clear.shape) + 0.2) / 2.75e-5, sensor=sensor
+            )
+    write_raster(folder / "cover.tif", cover.astype("u1"))
+    reference = {"path": "cover.tif", "type": "cover", "epoch": years[0]}
+    keys = {"series": {"path": "ard", "years": "{epoch}"}, "model": {"trees": 30}, "validation": {"folds": 0}}
+    tilewood("run", config(folder, epochs=years, reference=reference, **keys))
+    return physical(folder / "out/mosaic.h5")
+
+
+def test_thinning_under_one_sensor_is_not_taken_for_a_shift(tmp_path):
+    def thin(year, cover, site):
+        cover[:20] -= 15 * (year > 2001)
+        return "LT05", cover, site
+
+    change = plain_landscape(tmp_path, [2001, 2006], thin)["cover_change"]
+    assert change[:20].mean() < -9 and abs(change[20:].mean()) < 0.5
+    assert not summary(tmp_path / "out")["shifts"]["removed"]
+
+
+def test_the_colour_of_water_does_not_shift_the_land(tmp_path):
+    def lake(year, cover, site):
+        cover[:, :40] = 0
+        site[:, :, :40] = np.reshape([-0.09 + 0.02 * (year > 2001), -0.24, -0.29, -0.19], (4, 1, 1))
+        return "LT05" if year == 2001 else "LC08", cover, site
+
+    assert abs(plain_landscape(tmp_path, [2001, 2016], lake)["cover_change"][:, 40:].mean()) < 1
+    assert summary(tmp_path / "out")["shifts"]["removed"]
+
+
+def test_false_losses_do_not_pile_up_over_epochs(tmp_path):
+    mosaic = plain_landscape(tmp_path, list(range(2001, 2009)), lambda year, cover, site: ("LT05", cover, site))
+    assert (mosaic["loss_epoch"] > 0).mean() < 0.06

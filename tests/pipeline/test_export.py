@@ -2,8 +2,8 @@ import json
 
 import numpy as np
 import pytest
-from osgeo import gdal
-from support import ALBERS, CORNER, raster_job, read_raster, stored, tilewood, transform
+from osgeo import gdal, ogr
+from support import ALBERS, CORNER, config, raster_job, read_raster, stored, tilewood, transform, write_raster
 
 
 def test_cloud_optimized_geotiffs_with_stac(tmp_path):
@@ -30,3 +30,15 @@ def test_a_file_for_each_tile(simulated, tmp_path):
     assert (np.block(tiles) == stored(simulated / "out/mosaic.h5")["cover"]).all()
     assert json.loads((tmp_path / "item_h03v01.json").read_text())["properties"]["start_datetime"].startswith("2006")
     assert "it has cover" in tilewood("export", simulated / "out", "--layers", "cuver", status=2).stderr
+
+
+@pytest.mark.parametrize(("crs", "centre"), [("EPSG:3338", (180, 52)), ("EPSG:3413", (0, 90))])
+def test_footprints_across_180_degrees_and_around_a_pole(tmp_path, crs, centre):
+    x, y = transform([centre], "EPSG:4326", crs)[0]
+    write_raster(tmp_path / "a.tif", np.arange(100, dtype="u1").reshape(10, 10), (x - 5000, y + 5000), 1000, crs)
+    tilewood("predict", config(tmp_path, layers={"a": "a.tif"}, reference={"path": "a.tif", "type": "cover"}))
+    tilewood("export", tmp_path / "out", "--layers", "cover")
+    item = json.loads((tmp_path / "out/export/item.json").read_text())
+    footprint, (west, south, east, north) = ogr.CreateGeometryFromJson(json.dumps(item["geometry"])), item["bbox"]
+    assert footprint.IsValid() and north - south < 0.2
+    assert west > 179.8 and east < -179.8 if centre[0] else (west, east, north) == (-180, 180, 90)

@@ -35,6 +35,8 @@ def test_one_file_of_fractions_among_percent(tmp_path):
     write_raster(tmp_path / "ref/b.tif", fractions, corner=(CORNER[0] + 900, CORNER[1]))
     assert "b.tif: all its cover lies from 0 to 1" in tilewood("run", path, ranks=2, status=1).stderr
     assert "b.tif: all its cover" in tilewood("plan", path, status=1, on_bad_input="skip").stdout
+    write_raster(tmp_path / "ref/b.tif", fractions * (fractions > 0.9), corner=(CORNER[0] + 900, CORNER[1]))
+    tilewood("sample", path)  # a few shrubs in a desert
 
 
 def test_heights_are_converted_from_the_unit_that_they_declare(tmp_path):
@@ -187,3 +189,8 @@ def test_transitions_are_between_the_epochs_of_change(tmp_path):
     mosaic = stored(tmp_path / "out/mosaic.h5")
     assert (mosaic["transition"] > 0).sum() == 225 and not mosaic["hidden_change"][:15, :15].any()
     assert "this job has none" in tilewood("run", path, reference=None, sieve=5, status=2).stderr
+
+
+def test_a_model_too_large_for_the_memory(tmp_path):
+    path, _, _ = raster_job(tmp_path, memory="128 MB", model={"trees": 70, "min_leaf": 1})
+    assert "the model needs" in tilewood("train", path, status=2).stderr

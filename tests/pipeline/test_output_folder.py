@@ -26,6 +26,7 @@ def test_edits_to_a_table_are_kept(tmp_path):
     write_shapes(tmp_path / "zones.gpkg", [(box(0, 0, 9, 9), {})])
     path, _, _ = raster_job(tmp_path, (20, 30), zones={"path": "zones.gpkg"})
     tilewood("run", path)
+    (tmp_path / "out/zones.csv").touch()  # as copying the folder would
     tilewood("run", path, seed=2)
     assert not list((tmp_path / "out").glob("edited*"))
     (tmp_path / "out/zones.csv").write_text("my notes")
@@ -69,5 +70,9 @@ def test_a_saved_model_keeps_the_scale_of_its_epoch(tmp_path):
     saved = {"output": "again", "model": {"path": "out/model.h5"}, "reference": None}
     tilewood("run", path, **saved)
     assert summary(tmp_path / "again")["totals"] == summary(tmp_path / "out")["totals"]
+    tilewood("train", path, output="single", epochs=None, reference__epoch=None, layers={"a": "2002.tif"})
+    tilewood("run", path, **{**saved, "model": {"path": "single/model.h5"}})
+    assert summary(tmp_path / "again")["shifts"]["base"] == "2002"
     (tmp_path / "2002.tif").rename(tmp_path / "2003.tif")
-    assert "none of these epochs" in tilewood("run", path, **saved, epochs=[2001, 2003], status=2).stderr
+    (tmp_path / "2001.tif").rename(tmp_path / "2000.tif")
+    assert "none of these epochs" in tilewood("run", path, **saved, epochs=[2000, 2003], status=2).stderr

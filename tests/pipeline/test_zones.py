@@ -79,3 +79,10 @@ def test_estimates_come_only_from_a_sample_and_remove_the_maps_bias(tmp_path):
     assert totals["mean_cover_estimate"] == pytest.approx(mapped.mean() + terms.sum(), rel=1e-5)
     assert totals["mean_cover_high"] - totals["mean_cover_low"] == pytest.approx(2 * 1.96 * error, rel=1e-4)
     assert totals["mean_cover_low"] < truth.mean() < totals["mean_cover_high"] < totals["mean_cover"]
+
+    lines = (tmp_path / "labelled.csv").read_text().splitlines(keepends=True)
+    (tmp_path / "twice.csv").write_text("".join(lines + lines[1:]))
+    assert "two draws" in tilewood("run", path, validation__sample="twice.csv", status=1).stderr
+    both = {"path": "labelled.csv", "type": "cover", "field": "reference"}
+    refused = tilewood("run", path, validation__sample="labelled.csv", reference=both, status=2)
+    assert "is also the reference" in refused.stderr

@@ -64,6 +64,30 @@ static void intervals_cover(void)
     g_assert_cmpfloat_with_epsilon((double)covered / SAMPLES, 0.95, 0.012);
 }
 
+/* A zone of 50 points on a simulated map that is too high on 4 % of it and too low on 1 %. */
+static void intervals_of_rare_errors_cover(void)
+{
+    enum { POINTS = 50, SAMPLES = 4000 };
+    TwRandom random = {2};
+    double weights[POINTS], errors[POINTS];
+    uint8_t chosen[POINTS];
+    int strata[POINTS] = {0}, covered = 0;
+    for (int sample = 0; sample < SAMPLES; sample++) {
+        for (int i = 0; i < POINTS; i++) {
+            double chance = tw_random_uniform(&random);
+            errors[i] = (chance < 0.01) - (chance > 0.96);
+            weights[i] = 1.0 / POINTS;
+            chosen[i] = 1;
+        }
+        TwDesign design = {POINTS, strata, weights, 1};
+        TwEstimate own = tw_estimate_total(&design, errors);
+        covered +=
+            fabs(own.value + 0.03) <= TW_INTERVAL_95 * tw_allow_for_rare_errors(&design, chosen, own.standard_error);
+    }
+    g_test_message("%.1f %% of the intervals cover", 100.0 * covered / SAMPLES);
+    g_assert_cmpfloat((double)covered / SAMPLES, >, 0.94);
+}
+
 /* 840 of 949 glacial and 953 of 1,126 other lakes were typed rightly in a study of the Eastern Himalayas. */
 static void agreement_of_a_published_matrix(void)
 {
@@ -80,6 +104,7 @@ int main(int count, char **arguments)
     g_test_init(&count, &arguments, NULL);
     g_test_add_func("/olofsson", the_published_example);
     g_test_add_func("/coverage", intervals_cover);
+    g_test_add_func("/rare-errors", intervals_of_rare_errors_cover);
     g_test_add_func("/agreement", agreement_of_a_published_matrix);
     return g_test_run();
 }
