@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_BINS = 12, ROWS_PER_BIN = 400 };
+enum { MOST_BINS = 12, FEWEST_DOUBTFUL = 50, ROWS_PER_BIN = 400 };
 
 /* As a sum of ramps, one for each piece, which needs no search and vectorises. */
 void tw_curve_apply(const TwCurve *curve, const float *x, size_t count, float *y)
@@ -128,8 +128,8 @@ static float needed_factor(const TwIntervals *intervals, TwRounding rounding, fl
     return distance == 0 ? 0 : MIN(fabsf(distance) / (MAX(reach, 0) * (spread + intervals->floor)), 100);
 }
 
-TwIntervals tw_fit_intervals(const float *predicted, const float *spread, const float *reference, size_t count,
-                             double coverage, TwRounding rounding)
+static TwIntervals fit_intervals(const float *predicted, const float *spread, const float *reference, size_t count,
+                                 double coverage, TwRounding rounding)
 {
     double errors = 0;
     for (size_t i = 0; i < count; i++)
@@ -147,4 +147,25 @@ TwIntervals tw_fit_intervals(const float *predicted, const float *spread, const 
         intervals.above.y[i] *= factor;
     }
     return intervals;
+}
+
+/* Where the members all say 0, as on water, they are right. Much of that would fill the coverage by itself, and leave
+ * the other intervals far too narrow. */
+TwIntervals tw_fit_intervals(const float *predicted, const float *spread, const float *reference, size_t count,
+                             double coverage, TwRounding rounding)
+{
+    g_autofree float *doubtful = g_new(float, 3 * count);
+    size_t kept = 0;
+    bool has_spread = false;
+    for (size_t i = 0; i < count; i++)
+        has_spread |= spread[i] > 0;
+    for (size_t i = 0; i < count; i++) {
+        doubtful[kept] = predicted[i];
+        doubtful[count + kept] = spread[i];
+        doubtful[2 * count + kept] = reference[i];
+        kept += predicted[i] >= rounding.least + 0.5F && (spread[i] > 0 || !has_spread);
+    }
+    return kept < FEWEST_DOUBTFUL
+               ? fit_intervals(predicted, spread, reference, count, coverage, rounding)
+               : fit_intervals(doubtful, doubtful + count, doubtful + 2 * count, kept, coverage, rounding);
 }

@@ -33,7 +33,7 @@ typedef struct {
     float floor;
 } TwIntervals;
 
-/* Fits intervals that, as mapped, hold `coverage` of the reference values. */
+/* Fits intervals that, as mapped, hold `coverage` of the reference values wherever the prediction is in any doubt. */
 TwIntervals tw_fit_intervals(const float *predicted, const float *spread, const float *reference, size_t count,
                              double coverage, TwRounding rounding);
 

@@ -194,3 +194,14 @@ def test_transitions_are_between_the_epochs_of_change(tmp_path):
 def test_a_model_too_large_for_the_memory(tmp_path):
     path, _, _ = raster_job(tmp_path, memory="128 MB", model={"trees": 70, "min_leaf": 1})
     assert "the model needs" in tilewood("train", path, status=2).stderr
+
+
+def test_intervals_hold_on_land_beside_much_water(tmp_path):
+    path, bands, cover = raster_job(tmp_path, (100, 150), model={"trees": 40}, validation={"folds": 0})
+    bands[:, :, 25:], cover[:, 25:] = -1, 0
+    write_raster(tmp_path / "scene.tif", bands)
+    write_raster(tmp_path / "cover.tif", cover.astype("u1"))
+    tilewood("run", path)
+    mosaic, held = stored(tmp_path / "out/mosaic.h5"), stored(tmp_path / "out/samples.h5")["holdout"].reshape(100, 150)
+    inside = (mosaic["cover_low"] <= cover) & (cover <= mosaic["cover_high"])
+    assert 0.85 < inside[:, :25][held[:, :25] == 1].mean() < 0.95
