@@ -2,11 +2,10 @@
  * share their inputs, so imagery is read once for each distinct set of features. */
 #include "base/bytes.h"
 #include "base/message.h"
-#include "cluster/cluster.h"
-#include "pipeline/stages.h"
-
 #include "base/text.h"
+#include "cluster/cluster.h"
 #include "pipeline/ranking.h"
+#include "pipeline/stages.h"
 
 #include <math.h>
 

@@ -130,7 +130,9 @@ void tw_folder_note_inputs(TwFolder *folder, json_t *settings)
     struct stat given, ours;
     if (name && stat(text, &given) == 0 && stat(own, &ours) == 0 && given.st_dev == ours.st_dev &&
         given.st_ino == ours.st_ino)
-        json_object_set(folder->inputs, name, json_true());
+        json_object_set(folder->inputs,
+                        g_str_has_suffix(name, ".vrt") && json_object_get(manifest(folder), name) ? "mosaic.h5" : name,
+                        json_true());
 }
 
 static json_t *file_stamp(const TwFolder *folder, const char *name)

@@ -213,7 +213,9 @@ bool tw_run_stages(const TwConfig *config, TwStage last, GError **error)
     if (!folder)
         return false;
     if (tw_is_root()) {
-        tw_folder_note_inputs(folder, config->values);
+        g_autoptr(TwGraph) graph = tw_graph_new(config, NULL);
+        json_auto_t *settings = json_pack("[Oo*]", config->values, graph ? tw_graph_settings(graph) : NULL);
+        tw_folder_note_inputs(folder, settings);
         tw_status_begin(folder, tw_choice(TW_STAGE_NAMES, (int)last));
     }
     g_autoptr(GError) failure = NULL;

@@ -20,6 +20,7 @@ def test_an_input_is_neither_deleted_nor_replaced(tmp_path):
     tilewood("run", path, reference=reference, samples_csv=False)
     assert "is an input" in tilewood("run", path, reference=reference, seed=2, status=2).stderr
     assert (tmp_path / "out/samples.csv").read_text() == text
+    assert "is an input" in tilewood("run", path, layers__earlier="out/cover.vrt", status=2).stderr
 
 
 def test_edits_to_a_table_are_kept(tmp_path):

@@ -170,7 +170,7 @@ def test_taizhou(tmp_path):
         read_raster(folder / f"{name}.bmp").reshape(-1, 400, 400)[0] == 255 for name in ("change", "unchanged")
     )
     pairs = changed[changed | unchanged], mapped[changed | unchanged] > 0
-    print("taizhou", np.mean(pairs[0] == pairs[1]), cohen_kappa_score(*pairs))
+    print("taizhou", metrics.accuracy_score(*pairs), metrics.cohen_kappa_score(*pairs))
     assert own["passes"] == 50 and metrics.accuracy_score(*pairs) >= 0.979 and metrics.cohen_kappa_score(*pairs) >= 0.93
 
     write_raster(tmp_path / "brighter.tif", read_raster(folder / "2003TM").astype("f4") * 3 + 40, corner=None, crs=None)
