@@ -104,7 +104,8 @@ static void note_file(Listing *listing, const char *path)
         return;
     const char *ending = path + listing->name.stem_length;
     uint32_t planes = 0;
-    for (size_t i = 0; i < listing->request->plane_count && !tw_path_ends_in(path, UNFINISHED_ENDINGS); i++) {
+    bool finished = !tw_path_ends_in(path, UNFINISHED_ENDINGS);
+    for (size_t i = 0; finished && i < listing->request->plane_count; i++) {
         const TwPlane *plane = &listing->request->planes[i];
         planes |= (uint32_t)tw_ending_fits(ending, &listing->name.family->files[plane->kind],
                                            tw_band_number(listing->name.sensor, plane))

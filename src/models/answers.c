@@ -19,7 +19,7 @@ static bool prepare(TwModel *model)
     return model->feature_count == tw_response_count(model->class_count);
 }
 
-static void answer(const TwModel *model, TwBatch *batch, float *answers)
+static void answer(const TwModel *model, const TwBatch *batch, float *answers)
 {
     tw_scores_conclude(model, batch->values, batch->count, TW_SHARES, answers);
 }

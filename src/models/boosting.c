@@ -123,7 +123,7 @@ static bool prepare(TwModel *model)
     return tw_prepare_sequence(model);
 }
 
-static void answer(const TwModel *model, TwBatch *batch, float *answers)
+static void answer(const TwModel *model, const TwBatch *batch, float *answers)
 {
     g_autofree float *scores = tw_scores_new(model);
     TW_CALL(tw_descend)(model, batch, scores);

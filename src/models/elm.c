@@ -104,7 +104,7 @@ static bool prepare(TwModel *model)
     return numbers.sound;
 }
 
-static void answer(const TwModel *model, TwBatch *batch, float *answers)
+static void answer(const TwModel *model, const TwBatch *batch, float *answers)
 {
     const Machine *machine = model->state;
     size_t width = model->feature_count, responses = tw_response_count(model->class_count);

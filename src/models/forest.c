@@ -51,7 +51,7 @@ static bool prepare_regularised(TwModel *model)
     return sound && model->answers <= TW_MOST_MEMBERS;
 }
 
-static void answer(const TwModel *model, TwBatch *batch, float *answers)
+static void answer(const TwModel *model, const TwBatch *batch, float *answers)
 {
     for (size_t a = 0; a < model->answers; a++)
         memset(answers + a * TW_BATCH_STRIDE, 0, MIN(batch->count + TW_GROUP, TW_BATCH) * sizeof *answers);

@@ -121,7 +121,7 @@ static bool prepare(TwModel *model)
     return true;
 }
 
-static void answer(const TwModel *model, TwBatch *batch, float *answers)
+static void answer(const TwModel *model, const TwBatch *batch, float *answers)
 {
     size_t responses = tw_response_count(model->class_count);
     for (size_t m = 0; m < model->members->len; m++) {

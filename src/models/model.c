@@ -115,7 +115,7 @@ uint8_t *tw_model_bags(const TwModel *model, const TwModelSettings *settings, co
     return in_bag;
 }
 
-static double batch_loss(const TwModel *model, TwBatch *batch, float *answers, const float *labels)
+static double batch_loss(const TwModel *model, const TwBatch *batch, float *answers, const float *labels)
 {
     float values[TW_BATCH], spread[TW_BATCH];
     double loss = 0;
@@ -133,28 +133,27 @@ void tw_model_shuffle_features(const TwModel *model, const TwQuery *query, const
                                double *increase)
 {
     size_t width = model->feature_count, count = query->count;
-    tw_autofree_aligned float *features = tw_alloc_aligned(2 * width * TW_BATCH_STRIDE, sizeof(float));
+    tw_autofree_aligned float *features = tw_alloc_aligned(width * TW_BATCH_STRIDE, sizeof(float));
     tw_autofree_aligned float *answers = tw_alloc_aligned(model->answers * TW_BATCH_STRIDE, sizeof(float));
-    TwBatch batch = {features + width * TW_BATCH_STRIDE, count};
-    float own_labels[TW_BATCH];
+    TwBatch batch = {features, count};
+    float own_labels[TW_BATCH], kept[TW_BATCH];
     uint32_t order[TW_BATCH] = {0};
-    fill_batch(model, query, 0, &(TwBatch){features, count});
+    fill_batch(model, query, 0, &batch);
     for (uint32_t i = 0; i < count; i++) {
         uint32_t other = tw_random_below(random, i + 1);
         own_labels[i] = labels[query->rows[i]];
         order[i] = order[other];
         order[other] = i;
     }
-    double plain = 0;
-    for (size_t shuffled = width + 1; shuffled-- > 0;) { /* first with none */
-        if (shuffled < width && !model->used[shuffled])
+    double plain = batch_loss(model, &batch, answers, own_labels);
+    for (size_t f = 0; f < width; f++) {
+        if (!model->used[f])
             continue;
-        for (size_t f = 0; f < width; f++)
-            if (model->used[f])
-                memcpy(batch.values + f * TW_BATCH_STRIDE, features + f * TW_BATCH_STRIDE, count * sizeof(float));
-        for (size_t i = 0; shuffled < width && i < count; i++)
-            batch.values[shuffled * TW_BATCH_STRIDE + i] = features[shuffled * TW_BATCH_STRIDE + order[i]];
-        double loss = batch_loss(model, &batch, answers, own_labels);
-        *(shuffled < width ? &increase[shuffled] : &plain) += loss - plain;
+        float *column = features + f * TW_BATCH_STRIDE;
+        memcpy(kept, column, count * sizeof *kept);
+        for (size_t i = 0; i < count; i++)
+            column[i] = kept[order[i]];
+        increase[f] += batch_loss(model, &batch, answers, own_labels) - plain;
+        memcpy(column, kept, count * sizeof *kept);
     }
 }

@@ -39,8 +39,8 @@ typedef struct {
     /* Sets model->state, ->answers, ->used and ->importance from the members. False if they make no sense. */
     bool (*prepare)(TwModel *model);
     void (*free_state)(void *state);
-    /* Sets answers[a x TW_BATCH_STRIDE + i] for each of the model's answers. It may overwrite the batch. */
-    void (*answer)(const TwModel *model, TwBatch *batch, float *answers);
+    /* Sets answers[a x TW_BATCH_STRIDE + i] for each of the model's answers. */
+    void (*answer)(const TwModel *model, const TwBatch *batch, float *answers);
 } TwModelKind;
 
 struct TwModel {

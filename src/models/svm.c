@@ -123,7 +123,7 @@ static void count_votes(const Machine *machine, const float *sums, float *scores
     }
 }
 
-static void answer(const TwModel *model, TwBatch *batch, float *answers)
+static void answer(const TwModel *model, const TwBatch *batch, float *answers)
 {
     const Machine *machine = model->state;
     size_t width = model->feature_count, strips = machine->groups * machine->rivals;

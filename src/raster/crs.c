@@ -182,15 +182,21 @@ static bool is_cylindrical(const char *crs)
                           g_str_equal(projection, SRS_PT_CYLINDRICAL_EQUAL_AREA));
 }
 
+/* The metres east and north that it is from a place to `across` units along x and one unit along y. */
+static void step_on_ground(const char *crs, double x, double y, double across, double metres[2])
+{
+    double longitudes[2] = {x, x + across}, latitudes[2] = {y, y + 1};
+    tw_crs_transform(crs, tw_crs_degrees(), 2, longitudes, latitudes);
+    tw_crs_metres_per_unit(tw_crs_degrees(), latitudes[0], metres);
+    metres[0] *= remainder(longitudes[1] - longitudes[0], 360);
+    metres[1] *= latitudes[1] - latitudes[0];
+}
+
 void tw_crs_metres_per_unit(const char *crs, double y, double metres[2])
 {
     OGRSpatialReferenceH handle = tw_crs_handle(crs);
     if (is_cylindrical(crs)) {
-        double longitudes[2] = {0, 1}, latitudes[2] = {y, y + 1};
-        tw_crs_transform(crs, tw_crs_degrees(), 2, longitudes, latitudes);
-        tw_crs_metres_per_unit(tw_crs_degrees(), latitudes[0], metres);
-        metres[0] *= remainder(longitudes[1] - longitudes[0], 360);
-        metres[1] *= latitudes[1] - latitudes[0];
+        step_on_ground(crs, 0, y, 1, metres);
         return;
     }
     if (!tw_crs_is_geographic(crs)) {
@@ -208,11 +214,9 @@ double tw_crs_grid_north(const char *crs, double x, double y)
 {
     if (!*crs || tw_crs_is_geographic(crs))
         return 0;
-    double longitudes[2] = {x, x}, latitudes[2] = {y, y + 1}, metres[2];
-    tw_crs_transform(crs, tw_crs_degrees(), 2, longitudes, latitudes);
-    tw_crs_metres_per_unit(tw_crs_degrees(), latitudes[0], metres);
-    return atan2(remainder(longitudes[1] - longitudes[0], 360) * metres[0], (latitudes[1] - latitudes[0]) * metres[1]) *
-           180 / G_PI;
+    double metres[2];
+    step_on_ground(crs, x, y, 0, metres);
+    return atan2(metres[0], metres[1]) * 180 / G_PI;
 }
 
 /* Projections that CF has a name for. Readers take any other from crs_wkt. */

@@ -42,6 +42,8 @@ bool tw_is_vector_file(const char *path)
 {
     if (tw_path_ends_in(path, TABLE_ENDINGS))
         return true;
+    if (tw_path_ends_in(path, ".tif|.tiff")) /* every rank asks, so the commonest case opens nothing */
+        return false;
     tw_gdal_start();
     GDALDatasetH raster = GDALOpenEx(path, GDAL_OF_RASTER, NULL, NULL, NULL);
     GDALDatasetH vector = raster ? NULL : GDALOpenEx(path, GDAL_OF_VECTOR, NULL, NULL, NULL);
